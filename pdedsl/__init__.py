@@ -1,0 +1,1 @@
+"""Write a PDE as a short text file and solve it by Deep Adaptive Sampling."""
