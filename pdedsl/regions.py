@@ -1,0 +1,129 @@
+"""Turns the places of a problem into regions over all of its inputs: space, then time."""
+
+from collections.abc import Callable, Sequence
+
+import sympy
+
+from pdedsl.geometry import (
+    Array,
+    Boundary,
+    Box,
+    Filtered,
+    FixedPoint,
+    Interior,
+    LevelSet,
+    Nowhere,
+    Part,
+    Plane,
+    Product,
+    ProductRegion,
+    Region,
+    Shape,
+    lies_on,
+)
+from pdedsl.geometry.arrays import flags, namespace
+from pdedsl.geometry.shape import Bounds
+from pdedsl.problem import AcrossInterface, AtPoint, AtTime, Inside, OnBoundary, Place, Problem, Selection
+
+Compiled = Callable[[Array, Array | None], Sequence[Array]]
+Compiler = Callable[[Sequence[sympy.Basic]], Compiled]
+
+
+def input_bounds(problem: Problem) -> Bounds:
+    return _input_shape(problem).bounds
+
+
+def in_domain(problem: Problem, points: Array) -> Array:
+    """Which points lie in the closed domain of space and time, to rounding."""
+    return _input_shape(problem).contains(points)
+
+
+def region_of(problem: Problem, place: Place, compile: Compiler) -> Region:
+    """`compile` turns expressions in the inputs and the normal into a function of points and normals."""
+    shape = problem.shape
+    match place:
+        case Inside():
+            return Interior(_input_shape(problem))
+        case AtTime(time):
+            return FixedPoint([time]) if shape is None else ProductRegion(Interior(shape), FixedPoint([time]))
+        case AtPoint(point):
+            return _at_all_times(problem, FixedPoint(point))
+        case OnBoundary() if shape is not None:
+            return _on_boundary(problem, shape, place, compile)
+        case AcrossInterface(level) if shape is not None:
+            return _across_interface(problem, shape, level, compile)
+    return Nowhere(input_bounds(problem)[0], has_normals=True)  # an ODE has no surfaces
+
+
+def _input_shape(problem: Problem) -> Shape:
+    if problem.time_span is not None:
+        span = Box(problem.time_span[:1], problem.time_span[1:])
+        return span if problem.shape is None else Product(problem.shape, span)
+    if problem.shape is None:
+        raise ValueError("a problem needs a domain or a time span")
+    return problem.shape
+
+
+def _at_all_times(problem: Problem, region: Region) -> Region:
+    if problem.time_span is None:
+        return region
+    return ProductRegion(region, Interior(Box(problem.time_span[:1], problem.time_span[1:])))
+
+
+def _on_boundary(problem: Problem, shape: Shape, place: OnBoundary, compile: Compiler) -> Region:
+    named, others = place.selection.parts, place.rest_of
+    if others is not None and Selection() in others:
+        # Another condition takes the whole boundary, so `rest` adds nothing.
+        if not named:
+            return Nowhere(input_bounds(problem)[0], has_normals=True)
+        others = None
+
+    all_but: list[Part] | None = None
+    if others is not None or not named:
+        all_but = [Plane(axis, corner[axis]) for axis in problem.periodic for corner in shape.bounds]
+        # Parts that are taken whole are never sampled, so that a tiny rest still gets its points.
+        all_but += (part for other in others or () if other.test == sympy.true for part in other.parts)
+    region = _at_all_times(problem, Boundary(shape, named, all_but))
+
+    if narrowed := [other for other in others or () if other.test != sympy.true]:
+        region = _not_covered(region, narrowed, named, compile)
+    if place.selection.test != sympy.true:
+        test = compile([place.selection.test])
+        region = Filtered(region, lambda points, normals: test(points, normals)[0])
+    return region
+
+
+def _not_covered(region: Region, others: Sequence[Selection], named: Sequence[Part], compile: Compiler) -> Region:
+    """The points that lie on `named`, or that none of `others` selects."""
+    tests = compile([other.test for other in others])
+
+    def keep(points: Array, normals: Array | None) -> Array:
+        covered = flags(False, points)
+        for other, passed in zip(others, tests(points, normals), strict=True):
+            covered = covered | (passed & _on_any(other.parts, points, normals) if other.parts else passed)
+        return ~covered | _on_any(named, points, normals)
+
+    return Filtered(region, keep)
+
+
+def _on_any(parts: Sequence[Part], points: Array, normals: Array) -> Array:
+    found = flags(False, points)
+    for part in parts:
+        found = found | lies_on(part, points, normals)
+    return found
+
+
+def _across_interface(problem: Problem, shape: Shape, level: sympy.Expr, compile: Compiler) -> Region:
+    compiled = compile([level, *(_classical_derivative(level, coordinate) for coordinate in problem.space)])
+
+    def evaluate(points: Array) -> tuple[Array, Array]:
+        value, *gradient = compiled(points, None)
+        return value, namespace(points).stack(gradient, axis=1)
+
+    return LevelSet(Interior(_input_shape(problem)), shape, evaluate)
+
+
+def _classical_derivative(expression: sympy.Expr, coordinate: sympy.Symbol) -> sympy.Expr:
+    """The derivative away from kinks and jumps, using only functions that the language has."""
+    derivative = expression.diff(coordinate).replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
+    return derivative.replace(sympy.Heaviside, lambda argument, *_: (1 + sympy.sign(argument)) / 2)
