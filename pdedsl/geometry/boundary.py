@@ -73,27 +73,27 @@ def _patches(
     excluded_boxes = np.array([other.bounds for other in excluded]).reshape(-1, 2, shape.dimension)
     for index in np.flatnonzero(touching(boxes, window)):
         atom = atoms[index]
-        extent = overlap(atom.bounds, window)
         if not (patches := _atom_patches(atom, choice, window)):
             continue
-        near_shape = shape.near(extent)
-        near_carrier = near_shape if carrier is shape else carrier.near(extent)
+        near_shape = shape.near(atom.bounds)
+        near_carrier = near_shape if carrier is shape else carrier.near(atom.bounds)
         if near_shape is None or near_carrier is None:
             continue
         avoided = [
             near
-            for other in np.flatnonzero(touching(excluded_boxes, extent))
-            if (near := excluded[other].near(extent)) is not None
+            for other in np.flatnonzero(touching(excluded_boxes, atom.bounds)).tolist()
+            if (near := excluded[other].near(atom.bounds)) is not None
         ]
         if atom in avoided:
             continue
         # Where faces coincide, the first atom keeps the point.
-        avoided += (atoms[other] for other in np.flatnonzero(touching(boxes[:index], extent)))
+        avoided += (atoms[other] for other in np.flatnonzero(touching(boxes[:index], atom.bounds)))
         if near_shape == near_carrier == atom and not avoided:
             yield from patches
             continue
         required = [] if near_carrier in (near_shape, atom) else [near_carrier]
-        reach = _THINNEST_WALL * np.subtract(extent[1], extent[0]) + Tolerance(2 * ROUNDING).by_axis(atom.bounds)
+        low, high = np.array(overlap(atom.bounds, window))
+        reach = _THINNEST_WALL * (high - low) + Tolerance(2 * ROUNDING).by_axis(atom.bounds)
         yield from (_Trimmed(patch, near_shape, required, avoided, reach) for patch in patches)
 
 

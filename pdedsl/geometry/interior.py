@@ -96,7 +96,9 @@ class _AffineMap(Region):
         self.log_cover = float(np.log(self._extent).sum())
 
     def place(self, cube: Array) -> Placement:
-        return self._accept(constant(self._low, cube) + constant(self._extent, cube) * cube)
+        points = constant(self._extent, cube) * cube
+        points += constant(self._low, cube)
+        return self._accept(points)
 
 
 def log_ball_volume(dimension: int, radius: float) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pdedsl.geometry.arrays import Array, constant, indices, namespace
+from pdedsl.geometry.arrays import Array, constant, filled, indices, namespace
 from pdedsl.geometry.interior import gaussian_directions, log_ball_volume
 from pdedsl.geometry.parts import Plane
 from pdedsl.geometry.polygon import Polygon, cross
@@ -110,19 +110,19 @@ class _Faces(Region):
     def place(self, cube: Array) -> Placement:
         xp = namespace(cube)
         if self.cube_dimension == 0:
-            cube = xp.sum(cube, axis=1, keepdims=True)
+            cube = filled((cube.shape[0], 1), 0.5, cube)
         face, along = self.shares.pick(cube[:, 0])
-        axis, column = indices(self.axes, cube)[face][:, None], indices(np.arange(len(self.low)), cube)
-        # The free coordinates fill the columns on either side of the face's own.
-        free = xp.concat([along[:, None], cube[:, 1:]], axis=1)[:, : len(self.low) - 1]
-        spare = along[:, None]
-        unit = xp.where(column < axis, xp.concat([free, spare], axis=1), xp.concat([spare, free], axis=1))
-        points = constant(self.low, cube) + constant(self.high - self.low, cube) * unit
-        own = column == axis
-        return self._accept(
-            xp.where(own, constant(self.values, cube)[face][:, None], points),
-            xp.where(own, constant(self.signs, cube)[face][:, None], 0.0),
-        )
+        dimension = len(self.low)
+        axis = indices(self.axes, cube)[face][:, None]
+        column = indices(np.arange(dimension), cube)
+        # The free coordinates fill the columns on either side of the face's own. The padding is never used.
+        padded = xp.concat([along[:, None], along[:, None], cube[:, 1:], along[:, None]], axis=1)
+        points = xp.where(column < axis, padded[:, 1 : dimension + 1], padded[:, :dimension])
+        points *= constant(self.high - self.low, cube)
+        points += constant(self.low, cube)
+        normals, own = xp.zeros_like(points), (indices(np.arange(len(face)), cube), axis[:, 0])
+        points[own], normals[own] = constant(self.values, cube)[face], constant(self.signs, cube)[face]
+        return self._accept(points, normals)
 
 
 def _edges(starts: Array, ends: Array, choice: FaceChoice, window: Bounds) -> Region | None:

@@ -158,7 +158,8 @@ class Mixture(Region):
         chosen, along = self._shares.pick(cube[:, 0])
         order = xp.argsort(chosen)
         grouped = xp.concat([along[:, None], cube[:, 1:]], axis=1)[order]
-        placements, start = [], 0
+        placements: list[Placement] = []
+        start = 0
         # The first piece runs even with no rows, so that an empty cube gives arrays of the right widths.
         for piece, count in zip(self._pieces, xp.bincount(chosen, minlength=len(self._pieces)).tolist(), strict=True):
             if count or not placements:
