@@ -1,0 +1,131 @@
+"""Reads what every expression is written in: the domain, the time span and the unknowns."""
+
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+import sympy
+
+from pdedsl.geometry import Box, Interior, Shape, sample
+from pdedsl.language import limits, shapes, tensors
+from pdedsl.language.calculus import Calculus
+from pdedsl.language.diagnostics import AlreadyReported, Refusal, counted, independently
+from pdedsl.language.evaluator import Evaluator
+from pdedsl.language.scope import declared_names
+from pdedsl.language.syntax import Node, Script
+from pdedsl.problem import Problem
+
+
+class _Variable(NamedTuple):
+    name: str
+    size: int | None  # None for a scalar
+
+    @property
+    def components(self) -> list[str]:
+        return [self.name] if self.size is None else [f"{self.name}{index + 1}" for index in range(self.size)]
+
+
+def establish_frame(script: Script, evaluator: Evaluator, blank: Problem) -> None:
+    """Binds coordinates and unknowns in the scope. After a refusal they stay unbound, and their uses are silent."""
+    report = evaluator.report
+    unknowns = []
+    for field in (field for statement in script.all("unknown") for field in statement.children):
+        name = field.children[0].text
+        with report.attempt(field.span):
+            unknowns.append(_unknown(evaluator, field))
+        if not unknowns or unknowns[-1].name != name:
+            evaluator.scope.doubtful.add(name)
+    with report.attempt(script.source.whole.part(0, 1)):
+        domain, time = independently(lambda word: _extents(script, evaluator, word), ("domain", "time"))
+        if script.has_broken("domain", "time") or not (domain or time):
+            raise AlreadyReported
+        _bind(evaluator, _frame(blank, domain, time, unknowns), [each for each, _ in domain + time], unknowns)
+    evaluator.frame_pending = False
+
+
+def _unknown(evaluator: Evaluator, field: Node) -> _Variable:
+    name, *size_node = field.children
+    _check_symbol_name(evaluator, name)
+    size = evaluator.integer(size_node[0], {}) if size_node else None
+    if size is not None:
+        limits.check_dimension(size)
+        evaluator.budget.spend(size)
+        if size < 1:
+            raise Refusal(f"a vector needs at least one component, not {size}")
+    return _Variable(name.text, size)
+
+
+def _check_symbol_name(evaluator: Evaluator, name: Node) -> None:
+    if name.text in ("normal", "pi", "π"):
+        raise Refusal(f"`{name.text}` is built in, so it cannot name a coordinate or an unknown", span=name.span)
+    if name.text in evaluator.scope.doubtful:
+        raise AlreadyReported
+
+
+def _extents(script: Script, evaluator: Evaluator, word: str) -> list[tuple[_Variable, Shape | None]]:
+    """Each variable, and beside the first of an extent the shape that they range over."""
+    statements = script.all(word)
+    if word == "time" and len(statements) > 1:
+        raise Refusal("a model has one `time`", f"the other is on line {statements[0].span.line}", statements[1].span)
+    extents = [extent for statement in statements for extent in statement.children]
+    found = independently(lambda extent: _extent(evaluator, extent, word), extents)
+    if extents:
+        with evaluator.report.at(statements[-1].span):
+            limits.check_dimension(sum(shape.dimension for _, shape in found))
+    return [(each, None if index else shape) for variables, shape in found for index, each in enumerate(variables)]
+
+
+def _extent(evaluator: Evaluator, extent: Node, word: str) -> tuple[list[_Variable], Shape]:
+    names, shape_node = declared_names(extent), extent.children[1]
+    with evaluator.report.at(shape_node.span):
+        shape = shapes.shape_of(evaluator, shape_node, {})
+        for name in names:
+            _check_symbol_name(evaluator, name)
+        if word == "time" and not (isinstance(shape, Box) and shape.dimension == len(names) == 1):
+            raise Refusal("time runs over one interval", "write `time t in [0, 1]`")
+        if len(names) > 1 and len(names) != shape.dimension:
+            raise Refusal(
+                f"this shape has {counted(shape.dimension, 'dimension')}, but there are {len(names)} coordinates"
+            )
+        if not isinstance(shape, Box) and not len(sample(Interior(shape), 1, np.random.default_rng(0)).points):
+            raise Refusal("this shape is empty")
+    # With `[0, 1]^d`, x1 must go on working when d is set to 1.
+    is_vector = len(names) == 1 and word == "domain" and (shape.dimension > 1 or shape_node.kind == "power")
+    return [_Variable(name.text, shape.dimension if is_vector else None) for name in names], shape
+
+
+def _frame(
+    blank: Problem,
+    domain: list[tuple[_Variable, Shape | None]],
+    time: list[tuple[_Variable, Shape | None]],
+    unknowns: list[_Variable],
+) -> Problem:
+    space = tuple(_real(name) for variable, _ in domain for name in variable.components)
+    frame = replace(
+        blank,
+        space=space,
+        shape=reduce(shapes.product, [shape for _, shape in domain if shape]) if domain else None,
+        normal=tuple(map(_real, _Variable("normal", len(space)).components)),
+        unknowns=tuple(name for unknown in unknowns for name in unknown.components),
+    )
+    for variable, span in time:
+        assert span is not None
+        frame = replace(frame, time=_real(variable.name), time_span=(span.bounds[0][0], span.bounds[1][0]))
+    return frame
+
+
+def _bind(evaluator: Evaluator, frame: Problem, inputs: list[_Variable], unknowns: list[_Variable]) -> None:
+    scope, names = evaluator.scope, [symbol.name for symbol in frame.inputs]
+    scope.set_axes(names, {each.name: names.index(each.components[0]) for each in inputs if each.size == 1})
+    normal = [_Variable("normal", len(frame.space))] if frame.space else []
+    for variable in inputs + unknowns + normal:
+        symbols = list(map(_real, variable.components))
+        scope.bind(variable.name, tensors.build(symbols), () if variable.size is None else symbols)
+    evaluator.frame_calculus = calculus = Calculus(frame, evaluator.budget, scope.derivative_name)
+    for index in range(len(frame.unknowns)):
+        calculus.symbol(index)
+
+
+def _real(name: str) -> sympy.Symbol:
+    return sympy.Symbol(name, real=True)

@@ -1,0 +1,81 @@
+"""A whole problem as understood, written out as a model or as LaTeX."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import sympy
+
+from pdedsl.geometry import Box, Part, Plane
+from pdedsl.language import limits
+from pdedsl.language.printing import expression_text, number_text, point_text, shape_text
+from pdedsl.problem import AcrossInterface, AtPoint, AtTime, OnBoundary, Problem, Term
+
+
+def to_text(problem: Problem) -> str:
+    """A valid model with every name and operator expanded, and manufactured data written out."""
+    with limits.room_to_recurse():
+        return "".join(f"{word:<8} {rest}\n" if word != "#" else f"# {rest}\n" for word, rest in _statements(problem))
+
+
+def _statements(problem: Problem) -> Iterator[tuple[str, str]]:
+    if problem.constants:
+        yield (
+            "#",
+            "with " + ", ".join(f"{name} = {expression_text(value)}" for name, value in problem.constants.items()),
+        )
+    if problem.shape is not None:
+        yield "domain", _domain_text(problem)
+    if problem.time_span is not None:
+        yield "time", f"{problem.time} in {point_text(problem.time_span)}"
+    yield "unknown", ", ".join(problem.unknowns)
+    for name, solution in problem.exact.items():
+        yield "exact", f"{name} = {expression_text(solution)}"
+    for term in problem.terms:
+        relation = f"{_components(term.left)} = {_components(term.right)}"
+        if isinstance(term.place, AcrossInterface):
+            yield "#", f"continuous across {expression_text(term.place.level)} = 0: {_components(term.left)}"
+        else:
+            yield term.kind, _as_written(problem, term, relation) + _place_text(problem, term)
+    if problem.periodic:
+        yield "periodic", ", ".join(problem.space[axis].name for axis in problem.periodic)
+    if problem.solver:
+        values = {
+            name: f'"{value}"' if isinstance(value, str) else repr(value) for name, value in problem.solver.items()
+        }
+        yield "solver", ", ".join(f"{name} = {value}" for name, value in values.items())
+
+
+def _as_written(problem: Problem, term: Term, relation: str) -> str:
+    return relation
+
+
+def _components(expressions: Sequence[sympy.Expr]) -> str:
+    texts = [expression_text(expression) for expression in expressions]
+    return texts[0] if len(texts) == 1 else f"[{', '.join(texts)}]"
+
+
+def _domain_text(problem: Problem) -> str:
+    shape, names = problem.shape, [symbol.name for symbol in problem.space]
+    assert shape is not None
+    stem = names[0].removesuffix("1")
+    is_vector = len(names) > 1 and names == [f"{stem}{index + 1}" for index in range(len(names))]
+    if isinstance(shape, Box):
+        intervals = [point_text(ends) for ends in zip(shape.low, shape.high, strict=True)]
+        if is_vector and len(set(intervals)) == 1 and stem not in problem.unknowns:
+            return f"{stem} in {intervals[0]}^{len(names)}"
+        return ", ".join(f"{name} in {interval}" for name, interval in zip(names, intervals, strict=True))
+    return f"({', '.join(names)}) in {shape_text(shape)}"
+
+
+def _part_text(problem: Problem, part: Part) -> str:
+    return f"{problem.space[part.axis]} = {number_text(part.value)}" if isinstance(part, Plane) else shape_text(part)
+
+
+def _place_text(problem: Problem, term: Term) -> str:
+    place = term.place
+    if isinstance(place, AtPoint):
+        return f" at ({point_text(place.point)[1:-1]})"
+    if not isinstance(place, OnBoundary):
+        return ""
+    parts = [_part_text(problem, part) for part in place.selection.parts] + ["rest"] * (place.rest_of is not None)
+    on = f" on {', '.join(parts)}" if parts else ""
+    return on if place.selection.test == sympy.true else f"{on} where {expression_text(place.selection.test)}"

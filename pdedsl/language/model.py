@@ -1,0 +1,220 @@
+"""The passes that take the text of a model to a problem."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import sympy
+
+from pdedsl.errors import InputError
+from pdedsl.language import algebra, functions, spelling, tensors
+from pdedsl.language.diagnostics import AlreadyReported, Refusal, Report, nearest
+from pdedsl.language.evaluator import Evaluator
+from pdedsl.language.exact import ExactSolution
+from pdedsl.language.frame import establish_frame
+from pdedsl.language.interfaces import Interfaces
+from pdedsl.language.places import Places
+from pdedsl.language.scope import Scope
+from pdedsl.language.source import Source
+from pdedsl.language.syntax import Node, Script, parse_expression, parse_script
+from pdedsl.language.terms import TERM_WORDS, Stated, read_term
+from pdedsl.problem import Formula, Problem
+from pdedsl.settings import Settings
+
+_NOT_YET = {
+    "parameter": "make it a `const`, and solve once for each value with `--set`",
+    "infer": "make it a `const`, and try values with `--set`",
+    "data": "remove it; single values can be given as `constraint u = 1 at (0, 0)`",
+    "reference": "remove it; `pdedsl eval --at FILE` gives the values to compare",
+}
+
+
+class _Opened(NamedTuple):
+    script: Script
+    evaluator: Evaluator
+
+
+def build_problem(blank: Problem, filename: str) -> Problem:
+    """`blank` has only a name, the text and the overrides."""
+    report = Report()
+    script, evaluator = _open(blank, filename, report)
+    _check_statements(script, evaluator)
+    exact = ExactSolution(script, evaluator)
+    places = Places(script, evaluator)
+    stated: list[Stated] = []
+    for statement in script.all(*TERM_WORDS):
+        with report.attempt(statement.span):
+            stated.append(read_term(statement, evaluator, places, exact))
+    constants = _remaining_definitions(evaluator)
+    solver = _solver_settings(script, evaluator)
+    if evaluator.frame_calculus is None:
+        report.raise_errors()
+    calculus = evaluator.calculus
+    interfaces = Interfaces([each for each in stated if each.term.kind == "equation"], calculus, report)
+    problem = replace(
+        calculus.frame,
+        constants=constants,
+        terms=tuple(each.term for each in stated + interfaces.terms),
+        periodic=places.periodic,
+        kinks=interfaces.kinks(),
+        exact=exact.by_name(),
+        solver=solver,
+    )
+    # CHECKS
+    report.raise_errors()
+    return replace(problem, warnings=report.warnings())
+
+
+def build_formula(problem: Problem, text: str) -> Formula:
+    report = Report()
+    _, evaluator = _open(replace(problem, terms=()), problem.name, report)
+    source = Source(text, "--expr")
+    with report.attempt(source.whole):
+        node = parse_expression(source.whole)
+        evaluator.scope.check_names(node)
+        components = tensors.entries(evaluator.tensor(node, {}))
+        calculus = evaluator.calculus
+        if any(set(calculus.frame.normal) & algebra.symbols_in(each) for each in components):
+            raise Refusal("`normal` and `dn` exist only on the boundary", "use a derivative such as `u_x`")
+        # Values are asked for at points, so a derivative across an interface is that on the point's own side.
+        components = [calculus.piece_by_piece(each) for each in components]
+    report.raise_errors()
+    return Formula(tuple(components), calculus.partials_in(*components))
+
+
+def _open(blank: Problem, filename: str, report: Report) -> _Opened:
+    """Everything that an expression needs: the syntax, the names and the frame."""
+    source = Source(blank.text, filename)
+    if foreign := spelling.other_language(source):
+        report.error(foreign.span or source.whole, foreign.message, foreign.help)
+        report.raise_errors()
+    script = parse_script(source, report)
+    _require_essentials(script, report)
+    scope = Scope(script, report, functions.NAMES)
+    evaluator = Evaluator(scope, report, _parsed_overrides(blank.overrides, scope, report))
+    establish_frame(script, evaluator, blank)
+    scope.check_clashes()
+    return _Opened(script, evaluator)
+
+
+def _require_essentials(script: Script, report: Report) -> None:
+    """Without coordinates or unknowns every other line would be wrong too, so these end the reading."""
+    first = script.statements[0].span if script.statements else script.source.whole.part(0, 0)
+    lacking = [
+        example
+        for words, example in (
+            (("domain", "time"), "domain x in [0, 1]"),
+            (("unknown",), "unknown u"),
+            (("equation",), "equation -u_xx = 1"),
+        )
+        if not script.all(*words) and not script.has_broken(*words)
+    ]
+    if lacking and not (lacking[0].startswith("equation") and script.has_broken("")):
+        words = " or ".join(f"`{example.split()[0]}`" for example in lacking)
+        for statement in script.all("relation"):
+            refusal = spelling.missing_statement_word(statement.span, statement.text.split()[0], None)
+            report.error(statement.span, refusal.message, refusal.help)
+        if not report.failed:
+            report.error(first.part(0, 0), f"this model has no {words} statement", f"add a line such as `{lacking[0]}`")
+        if not lacking[0].startswith("equation"):
+            report.raise_errors()
+
+
+def _parsed_overrides(overrides: Mapping[str, str], scope: Scope, report: Report) -> dict[str, Node]:
+    constants = [name for name, declaration in scope.declarations.items() if declaration.kind == "const"]
+    parsed = {}
+    for name, text in overrides.items():
+        whole = Source(f"{name}={text}", "--set").whole
+        name_span = whole.part(0, len(whole.code.partition("=")[0]))
+        name = name_span.text
+        if name in constants:
+            with report.attempt(whole):
+                parsed[name] = parse_expression(whole.part(name_span.end + 1, whole.end))
+            if name not in parsed:
+                scope.doubtful.add(name)
+        elif name not in scope.doubtful:
+            close = nearest(name, constants)
+            listed = f"the constants are {', '.join(constants)}" if constants else "the model has no `const` statement"
+            report.error(
+                name_span, f"`{name}` is not a `const` of this model", f"did you mean `{close}`?" if close else listed
+            )
+    return parsed
+
+
+def _check_statements(script: Script, evaluator: Evaluator) -> None:
+    """Refuses what is not supported, and looks up every name once before anything is built from it."""
+    scope, report = evaluator.scope, evaluator.report
+    for statement in script.statements:
+        kind, parts = statement.kind, statement.children
+        if kind in _NOT_YET:
+            report.error(statement.span.part(0, len(kind)), f"`{kind}` is not supported yet", _NOT_YET[kind])
+        elif kind == "relation":
+            with report.attempt(statement.span):
+                _explain_bare_relation(statement, evaluator)
+        elif kind == "function":
+            scope.check_names(parts[2], frozenset(name.text for name in parts[1].children))
+        elif kind in ("const", "let"):
+            scope.check_names(parts[1])
+        elif kind in ("domain", "time", "unknown", "solver"):
+            for expression in (expression for part in parts for expression in part.children[1:]):
+                if not (kind == "solver" and _is_bare_word(expression, scope)):
+                    scope.check_names(expression)
+        else:
+            scope.check_names(statement)
+
+
+def _explain_bare_relation(relation: Node, evaluator: Evaluator) -> None:
+    left, declarations = relation.children[0], evaluator.scope.declarations
+    if left.kind == "call" and left.children[0].text.partition("_")[0] in declarations:
+        raise functions.not_callable(evaluator, left, {})
+    is_new = left.kind in ("name", "call") and re.split(r"[_(]", left.text)[0] not in (*declarations, *functions.NAMES)
+    word = "let" if is_new else "boundary` or `equation"
+    raise Refusal("a line must start with a statement word", f"put `{word}` in front")
+
+
+def _remaining_definitions(evaluator: Evaluator) -> dict[str, sympy.Expr]:
+    """Evaluates the definitions that nothing has used, for their errors. Returns the constants."""
+    constants = {}
+    for name, declaration in evaluator.scope.declarations.items():
+        with evaluator.report.attempt(declaration.name.span):
+            if name in evaluator.scope.doubtful:
+                raise AlreadyReported
+            if declaration.kind == "const":
+                constants[name] = evaluator.named(name)
+            elif declaration.kind == "let" and name not in evaluator.expanded:
+                evaluator.named(name)
+    return constants
+
+
+def _is_bare_word(node: Node, scope: Scope) -> bool:
+    return bool(re.fullmatch(r"[a-z]+(-[a-z]+)?\d*", node.text)) and re.split("-", node.text)[0] not in (
+        *scope.declarations,
+        "pi",
+    )
+
+
+def _solver_settings(script: Script, evaluator: Evaluator) -> dict[str, object]:
+    settings: dict[str, object] = {}
+    for setting in (setting for statement in script.all("solver") for setting in statement.children):
+        name, node = setting.children[0].text, setting.children[1]
+        with evaluator.report.attempt(setting.span):
+            if name in settings:
+                raise Refusal(f"`{name}` is set twice")
+            if _is_bare_word(node, evaluator.scope):
+                raise Refusal("a word goes in double quotes", spelling.write(node.span, f'"{node.text}"'), node.span)
+            try:
+                settings[name] = getattr(Settings().updated({name: _plain_value(node, evaluator)}), name)
+            except InputError as error:
+                message, _, help = str(error).partition("; ")
+                raise Refusal(message, help) from None
+    return settings
+
+
+def _plain_value(node: Node, evaluator: Evaluator) -> object:
+    if node.kind == "string":
+        return node.text[1:-1]
+    value = evaluator.scalar(node, {})
+    if algebra.symbols_in(value):
+        raise Refusal("a setting must be constant", span=node.span)
+    return int(value) if value.is_Integer else algebra.as_float(value)

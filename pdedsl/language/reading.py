@@ -1,0 +1,66 @@
+"""The entry points: a model from text or from a file, and an expression in a model's scope."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from types import MappingProxyType
+
+from pdedsl.errors import InputError
+from pdedsl.language import limits
+from pdedsl.language.diagnostics import ModelError, nearest
+from pdedsl.language.model import build_formula, build_problem
+from pdedsl.problem import Formula, Problem
+from pdedsl.resources import bundled_models
+
+_NO_OVERRIDES: Mapping[str, object] = MappingProxyType({})
+
+
+def parse(
+    text: str, name: str = "model", overrides: Mapping[str, object] = _NO_OVERRIDES, filename: str | None = None
+) -> Problem:
+    """Raises `ModelError` with every independent error. An override is a number, or text such as `0.01/pi`."""
+    filename = filename or f"{name}.pde"
+    _check_size(len(text), filename)
+    blank = Problem(name, text, _as_text(overrides), {}, (), None, None, None, (), (), ())
+    with limits.room_to_recurse():
+        return build_problem(blank, filename)
+
+
+def load(model: str | os.PathLike[str], overrides: Mapping[str, object] = _NO_OVERRIDES) -> Problem:
+    """Reads a file or, if there is none by that name, a bundled model."""
+    given, bundled = os.fspath(model), bundled_models()
+    path = Path(given) if os.path.isfile(given) else bundled.get(given.removesuffix(".pde"), Path(given))
+    if os.path.isdir(path):
+        raise InputError(f"{given} is a folder, not a model file")
+    try:
+        with path.open("rb") as file:
+            content = file.read(limits.FILE_BYTES + 1)
+    except FileNotFoundError:
+        close = nearest(path.stem, bundled)
+        hint = f"did you mean the bundled model `{close}`?" if close else "`pdedsl models` lists the bundled models"
+        raise InputError(f"there is no file or bundled model {given}; {hint}") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {given}: {getattr(error, 'strerror', None) or error}") from None
+    _check_size(len(content), given)
+    if b"\0" in content:
+        raise InputError(f"{given} is a binary or UTF-16 file; save the model as UTF-8 text")
+    return parse(content.decode("utf-8-sig", errors="replace"), path.stem, overrides, str(path))
+
+
+def read_expression(problem: Problem, text: str) -> Formula:
+    """Any expression in the model's scope. A vector or matrix gives several components, row by row."""
+    _check_size(len(text), "the expression")
+    with limits.room_to_recurse():
+        return build_formula(problem, text)
+
+
+def _check_size(size: int, subject: str) -> None:
+    if size > limits.FILE_BYTES:
+        raise ModelError(f"{subject}:1:1: error: this is larger than 1 MB, which is the limit")
+
+
+def _as_text(overrides: Mapping[str, object]) -> dict[str, str]:
+    try:
+        return {name: str(value) for name, value in overrides.items()}
+    except ValueError:  # Python refuses to write out a huge integer
+        raise InputError("an override is past the limit of floating point, 1e308") from None

@@ -1,0 +1,31 @@
+"""The two sides of `LEFT = RIGHT`, component by component."""
+
+from collections.abc import Iterable
+
+import sympy
+
+from pdedsl.language import tensors
+from pdedsl.language.algebra import symbols_in
+from pdedsl.language.diagnostics import Refusal
+from pdedsl.language.evaluator import Evaluator
+from pdedsl.language.syntax import Node
+
+
+def sides_of(evaluator: Evaluator, relation: Node) -> tuple[list[sympy.Expr], list[sympy.Expr]]:
+    with evaluator.report.at(relation.span):
+        left, right = evaluator.tensors(relation.children, {})
+        # `u = x` in several dimensions would ask a scalar unknown to equal every coordinate at once.
+        if tensors.shape(right) and not tensors.shape(left) and evaluator.calculus.partials_in(left):
+            if not evaluator.calculus.partials_in(*tensors.entries(right)):
+                raise Refusal(f"the left side is a scalar, but the right side is {tensors.describe(right)}")
+        (lefts, rights), _ = tensors.aligned([left, right])
+        return lefts, rights
+
+
+def refuse_normal(evaluator: Evaluator, node: Node, expressions: Iterable[sympy.Expr]) -> None:
+    normal = frozenset(evaluator.calculus.frame.normal)
+    if any(normal & symbols_in(expression) for expression in expressions):
+        culprit = next((part for part in node.walk() if part.kind == "name" and part.text in ("dn", "normal")), node)
+        raise Refusal(
+            "`normal` and `dn` exist only on the boundary", "use them in a `boundary` statement", culprit.span
+        )

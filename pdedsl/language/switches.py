@@ -1,0 +1,72 @@
+"""Finds the surfaces on which an expression changes from one formula to another."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import sympy
+from sympy.core.relational import Relational
+from sympy.logic.boolalg import Boolean
+
+from pdedsl.language import algebra
+from pdedsl.language.algebra import symbols_in
+
+
+class Switch(NamedTuple):
+    level: sympy.Expr  # zero on the surface
+    continuous: bool  # true of abs, min and max, whose value cannot jump
+
+
+@lru_cache(maxsize=1 << 17)
+def switches(expression: sympy.Basic) -> tuple[Switch, ...]:
+    if not expression.args:
+        return ()
+    own: list[Switch] = []
+    operands = expression.args
+    if isinstance(expression, sympy.Piecewise):
+        # An `abs` inside a test bends the surface, not the value, so only the branches are searched further.
+        own = [Switch(level, False) for _, test in operands for level in _levels_of(test)]
+        operands = [value for value, _ in operands]
+    elif isinstance(expression, sympy.sign):
+        own, operands = [Switch(operands[0], False)], []
+    elif isinstance(expression, sympy.Abs):
+        own = [Switch(operands[0], True)]
+    elif isinstance(expression, sympy.Min | sympy.Max):
+        own = [Switch(each - rivals(expression, index), True) for index, each in enumerate(operands[:-1])]
+    inner = [switch for operand in operands for switch in switches(operand)]
+    jumps_inside = not all(switch.continuous for switch in inner)
+    own = [each for each in own if symbols_in(each.level) and not (each.continuous and jumps_inside)]
+    return tuple(dict.fromkeys([*(each._replace(level=_canonical(each.level)) for each in own), *inner]))
+
+
+def jump_levels(expression: sympy.Basic) -> list[sympy.Expr]:
+    return [switch.level for switch in switches(expression) if not switch.continuous]
+
+
+def rivals(extremum: sympy.Expr, index: int) -> sympy.Expr:
+    """The `min` or `max` of all the other arguments."""
+    return algebra.apply(extremum.func, *extremum.args[:index], *extremum.args[index + 1 :])
+
+
+def depth_outside(test: Boolean) -> sympy.Expr:
+    """An expression that is negative where the test holds."""
+    if isinstance(test, Relational):
+        return test.lts - test.gts
+    if isinstance(test, sympy.Not):
+        return -depth_outside(test.args[0])
+    return algebra.apply(sympy.Max if isinstance(test, sympy.And) else sympy.Min, *map(depth_outside, test.args))
+
+
+def _levels_of(test: Boolean) -> Iterator[sympy.Expr]:
+    if isinstance(test, Relational):
+        yield test.lhs - test.rhs
+    else:
+        for operand in test.args:
+            yield from _levels_of(operand)
+
+
+def _canonical(level: sympy.Expr) -> sympy.Expr:
+    """Makes `y < 0.5`, `1 < 2*y` and `sign(0.5 - y)` one surface."""
+    level = sympy.Mul(*filter(symbols_in, sympy.Mul.make_args(level)))
+    terms = [term.as_coeff_Mul() for term in sympy.Add.make_args(level) if symbols_in(term)]
+    return level / min(terms, key=lambda term: sympy.default_sort_key(term[1]))[0]

@@ -1,0 +1,75 @@
+"""Turns each equation and condition into a term."""
+
+from typing import NamedTuple
+
+import sympy
+
+from pdedsl.language import spelling, tensors
+from pdedsl.language.calculus import Calculus, delta_refusal
+from pdedsl.language.diagnostics import Refusal
+from pdedsl.language.evaluator import Evaluator
+from pdedsl.language.exact import ExactSolution
+from pdedsl.language.places import Places
+from pdedsl.language.relations import refuse_normal, sides_of
+from pdedsl.language.syntax import Node
+from pdedsl.problem import Term
+
+TERM_WORDS = ("equation", "boundary", "initial", "final", "constraint")
+
+
+class Stated(NamedTuple):
+    term: Term
+    node: Node
+    balances: tuple[sympy.Expr, ...]  # left - right as written: placeholders kept, and no manufactured data
+
+
+def read_term(statement: Node, evaluator: Evaluator, places: Places, exact: ExactSolution) -> Stated:
+    relation = statement.children[0]
+    left_node, right_node = relation.children
+    manufactured = right_node.kind in ("manufactured", "from_exact")
+    if right_node.kind == "from_exact" and statement.kind == "equation":
+        help = spelling.write(right_node.span, "manufactured")
+        raise Refusal("in an equation, the derived source is called `manufactured`", help, right_node.span)
+    if manufactured:
+        left = tensors.entries(evaluator.tensor(left_node, {}))
+        right = [sympy.S.Zero] * len(left)
+    else:
+        left, right = sides_of(evaluator, relation)
+    place, calculus = places.of(statement), evaluator.calculus
+    balances = tuple(a - b for a, b in zip(left, right, strict=True))
+    if statement.kind != "boundary":
+        refuse_normal(evaluator, relation, balances)
+    _refuse_deltas_in_condition(statement.kind, balances, calculus)
+    left, right = ([calculus.piece_by_piece(each) for each in side] for side in (left, right))
+    _require_unknown(statement, [a - b for a, b in zip(left, right, strict=True)], calculus)
+    if manufactured:
+        with evaluator.report.at(right_node.span):
+            right = [exact.applied(each) for each in left]
+    partials = calculus.partials_in(*left, *right)
+    term = Term(
+        statement.kind, statement.span.line, statement.text, place, tuple(left), tuple(right), partials, manufactured
+    )
+    return Stated(term, statement, balances)
+
+
+def _refuse_deltas_in_condition(kind: str, balances: tuple[sympy.Expr, ...], calculus: Calculus) -> None:
+    """An interface meets the boundary in no area, so a flux there is taken piece by piece."""
+    if kind in ("initial", "final"):
+        calculus.refuse_deltas(*balances)
+    elif kind == "boundary" and len(calculus.frame.space) > 1:
+        for jump in calculus.jumps_in(*balances).values():
+            if not calculus.partials_in(calculus.piece_by_piece(jump.body)):
+                raise delta_refusal(jump)
+
+
+def _require_unknown(statement: Node, residuals: list[sympy.Expr], calculus: Calculus) -> None:
+    noun = "equation" if statement.kind == "equation" else "condition"
+    lacking = [index for index, residual in enumerate(residuals) if not calculus.partials_in(residual)]
+    help = f"the unknowns are {', '.join(calculus.frame.unknowns[:8])}" if calculus.frame.unknowns else ""
+    if len(lacking) == len(residuals):
+        raise Refusal(f"this {noun} has no unknown in it", help, statement.children[0].span)
+    for index in lacking:
+        if residuals[index] != 0:
+            raise Refusal(
+                f"component {index + 1} of this {noun} has no unknown in it", help, statement.children[0].span
+            )
