@@ -223,7 +223,9 @@ def _rebuild(part: sympy.Basic, rebuilt: Callable[[sympy.Basic], sympy.Basic]) -
     if isinstance(part, sympy.Piecewise):
         tests = [rebuilt(test) for _, test in part.args]
         reached = part.args[: 1 + tests.index(sympy.true)]
-        return cases([(rebuilt(value), test) for (value, _), test in zip(reached, tests) if test != sympy.false])
+        return cases(
+            [(rebuilt(value), test) for (value, _), test in zip(reached, tests, strict=False) if test != sympy.false]
+        )
     arguments = [rebuilt(argument) for argument in part.args]
     if isinstance(part, Relational):
         return compare(arguments[0], part.rel_op, arguments[1])

@@ -5,7 +5,7 @@ placeholder for a `Jump`, until the statement it ends up in turns it into an int
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy
 
@@ -44,6 +44,10 @@ class Calculus:
         self._normal = frozenset(frame.normal)
         self._budget = budget
         self._name_of = name_of
+
+    def join_faces(self, periodic: tuple[int, ...]) -> None:
+        """From now on the faces of these axes are no part of the boundary."""
+        self.frame = self.probes.frame = replace(self.frame, periodic=periodic)
 
     def symbol(self, unknown: int, axes: Iterable[int] = ()) -> sympy.Symbol:
         partial = Partial(unknown, tuple(sorted(axes)))
@@ -90,6 +94,15 @@ class Calculus:
         jumps = self.jumps_in(expression)
         pieces = {symbol: self.classical(self.piece_by_piece(jump.body), jump.axis) for symbol, jump in jumps.items()}
         return algebra.substitute(expression, pieces) if pieces else expression
+
+    def unexpanded(self, expression: sympy.Expr) -> sympy.Expr:
+        """With each placeholder replaced by an unevaluated derivative, which only the printers understand."""
+        jumps = self.jumps_in(expression).items()
+        inputs = self.frame.inputs
+        return algebra.substitute(
+            expression,
+            {symbol: sympy.Derivative(self.unexpanded(jump.body), inputs[jump.axis]) for symbol, jump in jumps},
+        )
 
     def delta_levels(self, expression: sympy.Expr, axis: int) -> list[sympy.Expr]:
         """The surfaces on which the derivative along `axis` has a delta function."""

@@ -49,8 +49,9 @@ class Diagnostic:
         quoted = line[skipped : skipped + _QUOTED_WIDTH]
         carets = "^" * max(1, min(span.end - span.start, len(quoted) + skipped - column))
         gutter = " " * len(str(span.line))
+        place = f"{span.source.filename}:{span.line}:{column + 1}"
         rows = [
-            f"{span.source.filename}:{span.line}:{column + 1}: {self.severity}: {shortened(self.message, _PROSE_WIDTH)}",
+            f"{place}: {self.severity}: {shortened(self.message, _PROSE_WIDTH)}",
             f" {span.line} | {quoted}".rstrip(),
             f" {gutter} | {' ' * (column - skipped)}{carets}",
         ]
@@ -72,7 +73,8 @@ class Report:
             raise ModelError(f"{self._rendered_errors()}\n\nstopped after {MOST_ERRORS} errors")
 
     def warn(self, span: Span, message: str, help: str = "") -> None:
-        self._warnings.append(Diagnostic("warning", span, message, help))
+        if (warning := Diagnostic("warning", span, message, help)) not in self._warnings:
+            self._warnings.append(warning)
 
     @contextmanager
     def at(self, span: Span) -> Iterator[None]:

@@ -88,7 +88,7 @@ def _diff(call: _Call) -> Tensor:
         if not shape(variable) and variable in inputs:
             axes.append(inputs.index(variable))
             follows_coordinate = True
-        elif follows_coordinate and not shape(variable) and variable.is_Integer and variable >= 0:
+        elif follows_coordinate and isinstance(variable, sympy.Integer) and variable >= 0:
             limits.check_order(int(variable))
             axes[-1:] *= int(variable)
             follows_coordinate = False
@@ -163,8 +163,9 @@ def _if(call: _Call) -> Value:
 
 def _reduction(name: str, call: _Call) -> Value:
     items = call.evaluator.items(call.arguments, call.local)
-    if name == "sum" and items and all(isinstance(item, Shape) for item in items):
-        return shapes.union(items)
+    pieces = [item for item in items if isinstance(item, Shape)]
+    if name == "sum" and 0 < len(pieces) == len(items):
+        return shapes.union(pieces)
     if not all(isinstance(item, sympy.Expr | np.ndarray) for item in items):
         raise Refusal(f"`{name}` takes numbers")
     if len(call.arguments) == 1 and call.arguments[0].kind != "each":

@@ -6,12 +6,14 @@ it, so the equation is equivalent to its classical form on either side together 
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import sympy
 
 from pdedsl.language.algebra import symbols_in
 from pdedsl.language.calculus import Calculus, Jump, delta_refusal
 from pdedsl.language.derivatives import coefficient_of
 from pdedsl.language.diagnostics import Refusal, Report
+from pdedsl.language.numeric import Values, columns_of
 from pdedsl.language.printing import brief_text
 from pdedsl.language.switches import jump_levels, switches
 from pdedsl.language.terms import Stated
@@ -48,6 +50,34 @@ class Interfaces:
                     order = order or self._highest(term.left + term.right, self._axes_of(level))
                     orders[level] = min(order + continuous, orders.get(level, order + continuous))
         return tuple(Kink(level, order) for level, order in orders.items())
+
+    def warn_of_limits(self) -> None:
+        frame = self._calculus.frame
+        for interface in self.terms:
+            span = interface.node.children[0].span
+            for unknown in {each.unknown for each in interface.term.partials.values() if not each.axes}:
+                if self._is_pressure(Partial(unknown, (0,)), self._space):
+                    message = f"`{frame.unknowns[unknown]}` is taken to be continuous across the interface"
+                    self._report.warn(span, message, "a pressure that jumps is not supported yet")
+            for axis in frame.periodic:
+                if any(self._differs_across_period(flux, axis) for flux in interface.term.left):
+                    message = f"the coefficient jumps where the two ends of `{frame.space[axis]}` are joined"
+                    self._report.warn(
+                        span,
+                        message,
+                        "slopes are periodic, so the flux is not; shift the cell until both ends lie in one material",
+                    )
+
+    def _differs_across_period(self, flux: sympy.Expr, axis: int) -> bool:
+        frame, probes = self._calculus.frame, self._calculus.probes
+        assert frame.shape is not None
+        ends = []
+        for corner, other in zip(frame.shape.bounds, frame.shape.bounds[::-1], strict=True):
+            points = probes.uniform.copy()
+            points[:, axis] = corner[axis] + 1e-9 * (other[axis] - corner[axis])
+            others = dict.fromkeys(symbols_in(flux), np.ones(len(points)))
+            ends.append(Values(others | columns_of(frame, points))(flux))
+        return frame.normal[axis] in symbols_in(flux) and not np.allclose(ends[0], ends[1], rtol=1e-3, atol=0)
 
     def _is_spatial(self, level: sympy.Expr) -> bool:
         return not symbols_in(level).isdisjoint(self._calculus.frame.space)
@@ -89,7 +119,7 @@ class Interfaces:
         term = Term(
             "interface", equation.term.line, equation.term.statement, AcrossInterface(level), fluxes, zeros, partials
         )
-        return Stated(term, equation.node, fluxes)
+        return Stated(term, equation.node, fluxes, zeros)
 
     def _fluxes(self, balance: sympy.Expr, level: sympy.Expr) -> Iterator[sympy.Expr]:
         """Integrates across the interface until no delta is left: for a beam, the shear and then the moment."""

@@ -1,13 +1,14 @@
 """A whole problem as understood, written out as a model or as LaTeX."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import sympy
 
 from pdedsl.geometry import Box, Part, Plane
 from pdedsl.language import limits
+from pdedsl.language.model import terms_in_divergence_form
 from pdedsl.language.printing import expression_text, number_text, point_text, shape_text
-from pdedsl.problem import AcrossInterface, AtPoint, AtTime, OnBoundary, Problem, Term
+from pdedsl.problem import AcrossInterface, AtPoint, OnBoundary, Problem, Term
 
 
 def to_text(problem: Problem) -> str:
@@ -29,12 +30,12 @@ def _statements(problem: Problem) -> Iterator[tuple[str, str]]:
     yield "unknown", ", ".join(problem.unknowns)
     for name, solution in problem.exact.items():
         yield "exact", f"{name} = {expression_text(solution)}"
-    for term in problem.terms:
+    for term in terms_in_divergence_form(problem):
         relation = f"{_components(term.left)} = {_components(term.right)}"
         if isinstance(term.place, AcrossInterface):
             yield "#", f"continuous across {expression_text(term.place.level)} = 0: {_components(term.left)}"
         else:
-            yield term.kind, _as_written(problem, term, relation) + _place_text(problem, term)
+            yield term.kind, relation + _place_text(problem, term)
     if problem.periodic:
         yield "periodic", ", ".join(problem.space[axis].name for axis in problem.periodic)
     if problem.solver:
@@ -42,10 +43,6 @@ def _statements(problem: Problem) -> Iterator[tuple[str, str]]:
             name: f'"{value}"' if isinstance(value, str) else repr(value) for name, value in problem.solver.items()
         }
         yield "solver", ", ".join(f"{name} = {value}" for name, value in values.items())
-
-
-def _as_written(problem: Problem, term: Term, relation: str) -> str:
-    return relation
 
 
 def _components(expressions: Sequence[sympy.Expr]) -> str:

@@ -9,17 +9,17 @@ import sympy
 
 from pdedsl.errors import InputError
 from pdedsl.language import algebra, functions, spelling, tensors
+from pdedsl.language.checks import run_checks
 from pdedsl.language.diagnostics import AlreadyReported, Refusal, Report, nearest
 from pdedsl.language.evaluator import Evaluator
 from pdedsl.language.exact import ExactSolution
 from pdedsl.language.frame import establish_frame
 from pdedsl.language.interfaces import Interfaces
-from pdedsl.language.places import Places
 from pdedsl.language.scope import Scope
 from pdedsl.language.source import Source
 from pdedsl.language.syntax import Node, Script, parse_expression, parse_script
-from pdedsl.language.terms import TERM_WORDS, Stated, read_term
-from pdedsl.problem import Formula, Problem
+from pdedsl.language.terms import read_terms
+from pdedsl.problem import Formula, Problem, Term
 from pdedsl.settings import Settings
 
 _NOT_YET = {
@@ -41,11 +41,7 @@ def build_problem(blank: Problem, filename: str) -> Problem:
     script, evaluator = _open(blank, filename, report)
     _check_statements(script, evaluator)
     exact = ExactSolution(script, evaluator)
-    places = Places(script, evaluator)
-    stated: list[Stated] = []
-    for statement in script.all(*TERM_WORDS):
-        with report.attempt(statement.span):
-            stated.append(read_term(statement, evaluator, places, exact))
+    stated = read_terms(script, evaluator, exact)
     constants = _remaining_definitions(evaluator)
     solver = _solver_settings(script, evaluator)
     if evaluator.frame_calculus is None:
@@ -56,19 +52,18 @@ def build_problem(blank: Problem, filename: str) -> Problem:
         calculus.frame,
         constants=constants,
         terms=tuple(each.term for each in stated + interfaces.terms),
-        periodic=places.periodic,
         kinks=interfaces.kinks(),
         exact=exact.by_name(),
         solver=solver,
     )
-    # CHECKS
+    run_checks(script, evaluator, stated, exact, interfaces)
     report.raise_errors()
     return replace(problem, warnings=report.warnings())
 
 
 def build_formula(problem: Problem, text: str) -> Formula:
     report = Report()
-    _, evaluator = _open(replace(problem, terms=()), problem.name, report)
+    _, evaluator = _open(problem, problem.name, report)
     source = Source(text, "--expr")
     with report.attempt(source.whole):
         node = parse_expression(source.whole)
@@ -81,6 +76,23 @@ def build_formula(problem: Problem, text: str) -> Formula:
         components = [calculus.piece_by_piece(each) for each in components]
     report.raise_errors()
     return Formula(tuple(components), calculus.partials_in(*components))
+
+
+def terms_in_divergence_form(problem: Problem) -> list[Term]:
+    """For display. The product rule hides an interface, so where there is one the derivatives stay unexpanded."""
+    if not any(term.kind == "interface" for term in problem.terms):
+        return list(problem.terms)
+    script, evaluator = _open(problem, problem.name, Report())
+    stated = {each.term.line: each for each in read_terms(script, evaluator, ExactSolution(script, evaluator))}
+    terms = []
+    for term in problem.terms:
+        if term.kind == "equation":
+            written, unexpanded = stated[term.line], evaluator.calculus.unexpanded
+            left, right = (tuple(map(unexpanded, side)) for side in (written.left, written.right))
+            right = term.right if term.manufactured else right
+            term = replace(term, left=left, right=right, partials=evaluator.calculus.partials_in(*left, *right))
+        terms.append(term)
+    return terms
 
 
 def _open(blank: Problem, filename: str, report: Report) -> _Opened:

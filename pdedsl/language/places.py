@@ -1,5 +1,6 @@
 """Where each statement holds: `on`, `where`, `at`, the ends of time, and periodic faces."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,6 @@ from pdedsl.geometry import Box, Part, Plane, Shape
 from pdedsl.language import algebra, shapes, spelling, tensors
 from pdedsl.language.diagnostics import AlreadyReported, Refusal, counted, independently
 from pdedsl.language.evaluator import Evaluator
-from pdedsl.language.probes import Probes
 from pdedsl.language.source import Span
 from pdedsl.language.syntax import Node, Script
 from pdedsl.problem import AtPoint, AtTime, Inside, OnBoundary, Place, Selection
@@ -23,16 +23,12 @@ class Places:
         for coordinate in (each for statement in script.all("periodic") for each in statement.children):
             with evaluator.report.attempt(coordinate.span):
                 periodic.update(self._periodic_axes(coordinate))
-        self.periodic = tuple(sorted(periodic))
+        if periodic:
+            evaluator.calculus.join_faces(tuple(sorted(periodic)))
         self._selections: dict[Node, Selection] = {}
         for statement in script.all("boundary"):
             with evaluator.report.attempt(statement.span):
                 self._selections[statement] = self._selection(statement)
-
-    @property
-    def probes(self) -> Probes:
-        """Unlike those of the frame, these leave periodic faces out of the boundary."""
-        return Probes(replace(self._evaluator.calculus.frame, periodic=self.periodic))
 
     def of(self, statement: Node) -> Place:
         frame = self._evaluator.calculus.frame
@@ -122,24 +118,32 @@ class Places:
         return Plane(frame.space.index(coordinate), algebra.as_float(value))
 
     def _is_on_boundary(self, part: Part) -> bool:
-        return len(self._evaluator.calculus.probes.on(OnBoundary(Selection((part,))), 1).points) > 0
+        return self._exists(OnBoundary(Selection((part,))))
+
+    def _exists(self, place: OnBoundary) -> bool:
+        return len(self._evaluator.calculus.probes.on(place, 1).points) > 0
 
     def _on_boundary(self, statement: Node) -> OnBoundary:
         if statement not in self._selections:
             raise AlreadyReported
-        selection, rest_of = self._selections[statement], None
-        if _rest(statement):
-            rest_of = tuple(
-                each for other, each in self._selections.items() if other is not statement and _claims(other, each)
-            )
-        place = OnBoundary(selection, rest_of)
-        if (selection.test != sympy.true or not selection.parts) and not len(self.probes.on(place, 1).points):
+        selection = self._selections[statement]
+        place = OnBoundary(selection, tuple(self._claimed_from(statement)) if _rest(statement) else None)
+        if (selection.test != sympy.true or not selection.parts) and not self._exists(place):
             raise self._nowhere(statement, place)
         return place
 
+    def _claimed_from(self, statement: Node) -> Iterator[Selection]:
+        """What the other conditions take away from this one's `rest`. One with no `on` or `where` takes nothing."""
+        for other, selection in self._selections.items():
+            narrowed = selection.test != sympy.true
+            if _rest(other) and narrowed and not statement.child("where"):
+                yield Selection((), selection.test)
+            elif other is not statement and (selection.parts or (narrowed and not _rest(other))):
+                yield selection
+
     def _nowhere(self, statement: Node, place: OnBoundary) -> Refusal:
         where, rest = statement.child("where"), _rest(statement)
-        if where and len(self.probes.on(replace(place, selection=Selection(place.selection.parts)), 1).points):
+        if where and self._exists(replace(place, selection=Selection(place.selection.parts))):
             return Refusal("no part of the boundary passes this test", span=where.children[0].span)
         if rest:
             return Refusal("`rest` is empty: the other conditions cover the whole boundary", span=rest.span)
@@ -164,11 +168,6 @@ class Places:
 def _rest(statement: Node) -> Node | None:
     parts = statement.child("parts")
     return parts.child("rest") if parts else None
-
-
-def _claims(statement: Node, selection: Selection) -> bool:
-    """Whether its `on` or `where` takes anything away from `rest`. A condition with neither does not."""
-    return bool(selection.parts) or (not _rest(statement) and statement.child("where") is not None)
 
 
 def _word(statement: Node) -> Span:

@@ -61,6 +61,8 @@ class _Printer:
             return word.join(self.text(operand, precedence + 1) for operand in part.args), precedence
         if isinstance(part, sympy.Not):
             return f"not {self.text(part.args[0], _NOT)}", _NOT
+        if isinstance(part, sympy.Derivative):
+            return f"diff({', '.join(map(self.text, (part.expr, *part.variables)))})", _ATOM
         if isinstance(part, sympy.Heaviside):
             return f"((1 + sign({self.text(part.args[0])}))/2)", _ATOM
         if part.func in _FUNCTION_NAMES:

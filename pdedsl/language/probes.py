@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 import sympy
 
-from pdedsl.geometry import Placement, sample
+from pdedsl.geometry import Placement, Region, sample
+from pdedsl.geometry.region import concatenate
 from pdedsl.language.algebra import parts_of, symbols_in
 from pdedsl.language.numeric import Values, columns_of, compiler
 from pdedsl.language.switches import depth_outside
-from pdedsl.problem import Inside, Place, Problem
+from pdedsl.problem import AtTime, Inside, Place, Problem
 from pdedsl.regions import in_domain, input_bounds, region_of
 
 _UNIFORM = 384
@@ -19,6 +19,7 @@ _CLOUD = 128
 _CROSSINGS = 192
 _MOST_FEATURES = 12
 _DESCENT_STEPS = 6
+_ZOOM_STEPS = 8
 _FRONTS = (sympy.tanh, sympy.sech, sympy.cosh, sympy.erf, sympy.erfc, sympy.atan)
 
 
@@ -26,33 +27,66 @@ class Probes:
     """Every choice is seeded, so a model always gets the same messages."""
 
     def __init__(self, frame: Problem) -> None:
-        self._frame = frame
+        self.frame = frame
         self._low, self._high = map(np.array, input_bounds(frame))
         self._extent = self._high - self._low
         self._clouds: dict[tuple[sympy.Expr, float | None], np.ndarray] = {}
         self._pairs: dict[tuple[sympy.Expr, ...], tuple[np.ndarray, np.ndarray]] = {}
 
     def on(self, place: Place, count: int = _UNIFORM) -> Placement:
-        return sample(region_of(self._frame, place, compiler(self._frame)), count, np.random.default_rng(0))
+        return sample(region_of(self.frame, place, compiler(self.frame)), count, np.random.default_rng(0))
 
     @cached_property
     def uniform(self) -> np.ndarray:
         return self.on(Inside()).points
 
     def at(self, points: np.ndarray, normals: np.ndarray | None = None) -> Values:
-        return Values(columns_of(self._frame, points, normals))
+        return Values(columns_of(self.frame, points, normals))
 
     def revealing(self, *expressions: sympy.Expr, time: float | None = None) -> np.ndarray:
         """Uniform points, and more around each peak, front and region of the expressions; all at `time` if given."""
-        features = islice(dict.fromkeys(filter(self.is_fixed, _features(expressions))), _MOST_FEATURES)
+        features = self._features(expressions)
         points = np.concatenate([self.uniform, *(self._around_least(feature, time) for feature in features)])
         if time is not None:
             points[:, -1] = time
         return points
 
+    def revealing_on(self, place: Place, *expressions: sympy.Expr) -> tuple[np.ndarray, np.ndarray | None]:
+        """The same for any place, with the normals if it has them."""
+        if isinstance(place, Inside | AtTime):
+            return self.revealing(*expressions, time=place.time if isinstance(place, AtTime) else None), None
+        region = region_of(self.frame, place, compiler(self.frame))
+        features = self._features(expressions) if region.cube_dimension else []
+        found = concatenate([self.on(place), *(each for feature in features for each in self._zoom(region, feature))])
+        return found.points, found.normals
+
+    def nudged(self, place: Place, points: np.ndarray, normals: np.ndarray | None) -> np.ndarray:
+        """The points moved a hair's breadth into the domain."""
+        inward = np.zeros_like(points)
+        if normals is not None:
+            inward[:, : len(self.frame.space)] = -normals[:, : len(self.frame.space)]
+        elif isinstance(place, AtTime):
+            inward[:, -1] = 1 if place.time == self._low[-1] else -1
+        return points + 1e-11 * self._extent * inward
+
+    def _features(self, expressions: Sequence[sympy.Expr]) -> list[sympy.Expr]:
+        return list(dict.fromkeys(filter(self.is_fixed, _objectives(expressions))))[:_MOST_FEATURES]
+
+    def _zoom(self, region: Region, objective: sympy.Expr) -> Iterator[Placement]:
+        """Ever closer samples of a surface, around where the objective is least."""
+        rng = np.random.default_rng(0)
+        centre = np.full(region.cube_dimension, 0.5)
+        for reach in 0.5 * 0.25 ** np.arange(_ZOOM_STEPS):
+            cube = np.vstack([centre, centre + reach * rng.uniform(-1, 1, (_CLOUD // 2, len(centre)))])
+            cube = np.clip(cube, 1e-9, 1 - 1e-9)
+            placed = region.place(cube)
+            values = np.nan_to_num(self.at(placed.points)(objective), nan=np.inf)
+            centre = cube[np.argmin(np.where(placed.accepted, values, np.inf))]
+            yield placed.rows(placed.accepted)
+
     def is_fixed(self, expression: sympy.Expr) -> bool:
         """Whether it varies with the inputs and with nothing else."""
-        return frozenset() < symbols_in(expression) <= set(self._frame.inputs)
+        return frozenset() < symbols_in(expression) <= set(self.frame.inputs)
 
     def crosses(self, level: sympy.Expr) -> bool:
         return len(self._crossings(level)[0]) > 0
@@ -77,7 +111,7 @@ class Probes:
             return bool(np.any((gap > wider_gap / 2) & (gap > floor)))
 
     def _variables(self, level: sympy.Expr) -> list[sympy.Symbol]:
-        return [*self._frame.inputs, *sorted(symbols_in(level) - set(self._frame.inputs), key=str)]
+        return [*self.frame.inputs, *sorted(symbols_in(level) - set(self.frame.inputs), key=str)]
 
     def _crossings(self, level: sympy.Expr, *regions: sympy.Expr) -> tuple[np.ndarray, np.ndarray]:
         """Points on `level = 0`, and for each a step just long enough to leave it."""
@@ -115,8 +149,8 @@ class Probes:
         return below[inside], steps[inside]
 
     def _within(self, points: np.ndarray) -> np.ndarray:
-        shape = self._frame.shape
-        return in_domain(self._frame, points) & (shape is None or shape.encloses(points[:, : shape.dimension]))
+        shape = self.frame.shape
+        return in_domain(self.frame, points) & (shape is None or shape.encloses(points[:, : shape.dimension]))
 
     def _around_least(self, objective: sympy.Expr, time: float | None = None) -> np.ndarray:
         """Points at every distance from where the objective is least."""
@@ -151,7 +185,7 @@ class Probes:
         return point
 
 
-def _features(expressions: Sequence[sympy.Expr]) -> Iterator[sympy.Expr]:
+def _objectives(expressions: Sequence[sympy.Expr]) -> Iterator[sympy.Expr]:
     """Objectives that are least where an expression may change fast, and smooth enough to descend."""
     for part in parts_of(*expressions):
         if isinstance(part, sympy.exp):

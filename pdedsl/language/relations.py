@@ -15,9 +15,9 @@ def sides_of(evaluator: Evaluator, relation: Node) -> tuple[list[sympy.Expr], li
     with evaluator.report.at(relation.span):
         left, right = evaluator.tensors(relation.children, {})
         # `u = x` in several dimensions would ask a scalar unknown to equal every coordinate at once.
-        if tensors.shape(right) and not tensors.shape(left) and evaluator.calculus.partials_in(left):
-            if not evaluator.calculus.partials_in(*tensors.entries(right)):
-                raise Refusal(f"the left side is a scalar, but the right side is {tensors.describe(right)}")
+        is_data = tensors.shape(right) and not evaluator.calculus.partials_in(*tensors.entries(right))
+        if is_data and not tensors.shape(left) and evaluator.calculus.partials_in(left):
+            raise Refusal(f"the left side is a scalar, but the right side is {tensors.describe(right)}")
         (lefts, rights), _ = tensors.aligned([left, right])
         return lefts, rights
 

@@ -120,7 +120,7 @@ def _ball(evaluator: Evaluator, arguments: Sequence[Node], local: Locals) -> Sha
 
 def _polygon(evaluator: Evaluator, arguments: Sequence[Node], local: Locals) -> Shape:
     items = evaluator.items(arguments, local)
-    vertices = list(items[0]) if len(items) == 1 and len(tensors.shape(items[0])) == 2 else items
+    vertices = list(items[0]) if len(items) == 1 and isinstance(items[0], np.ndarray) and items[0].ndim == 2 else items
     if len(vertices) > limits.SHAPES:
         raise Refusal(f"a polygon of more than {limits.SHAPES:,} vertices is past the limit")
     return _built(Polygon, tuple(map(floats, vertices)))

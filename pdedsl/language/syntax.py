@@ -137,7 +137,7 @@ def _parse(span: Span, start: str) -> Node:
     tokens: list[lark.Token] = []
     try:
         for token in parser.iter_parse():
-            tokens.append(token)  # noqa: PERF402 (the tokens read so far must outlive an error)
+            tokens.append(token)
         tree = parser.feed_eof(tokens[-1] if tokens else None)
     except lark.UnexpectedCharacters as error:
         raise spelling.stray_character(span, error.pos_in_stream or 0) from None

@@ -11,19 +11,32 @@ from pdedsl.language.evaluator import Evaluator
 from pdedsl.language.exact import ExactSolution
 from pdedsl.language.places import Places
 from pdedsl.language.relations import refuse_normal, sides_of
-from pdedsl.language.syntax import Node
+from pdedsl.language.syntax import Node, Script
 from pdedsl.problem import Term
-
-TERM_WORDS = ("equation", "boundary", "initial", "final", "constraint")
 
 
 class Stated(NamedTuple):
     term: Term
     node: Node
-    balances: tuple[sympy.Expr, ...]  # left - right as written: placeholders kept, and no manufactured data
+    # As written: with the placeholders for jumps, and with zero for manufactured data.
+    left: tuple[sympy.Expr, ...]
+    right: tuple[sympy.Expr, ...]
+
+    @property
+    def balances(self) -> list[sympy.Expr]:
+        return [a - b for a, b in zip(self.left, self.right, strict=True)]
 
 
-def read_term(statement: Node, evaluator: Evaluator, places: Places, exact: ExactSolution) -> Stated:
+def read_terms(script: Script, evaluator: Evaluator, exact: ExactSolution) -> list[Stated]:
+    """Those that could be read, in file order."""
+    places, stated = Places(script, evaluator), []
+    for statement in script.all("equation", "boundary", "initial", "final", "constraint"):
+        with evaluator.report.attempt(statement.span):
+            stated.append(_read_term(statement, evaluator, places, exact))
+    return stated
+
+
+def _read_term(statement: Node, evaluator: Evaluator, places: Places, exact: ExactSolution) -> Stated:
     relation = statement.children[0]
     left_node, right_node = relation.children
     manufactured = right_node.kind in ("manufactured", "from_exact")
@@ -37,6 +50,7 @@ def read_term(statement: Node, evaluator: Evaluator, places: Places, exact: Exac
         left, right = sides_of(evaluator, relation)
     place, calculus = places.of(statement), evaluator.calculus
     balances = tuple(a - b for a, b in zip(left, right, strict=True))
+    written = tuple(left), tuple(right)
     if statement.kind != "boundary":
         refuse_normal(evaluator, relation, balances)
     _refuse_deltas_in_condition(statement.kind, balances, calculus)
@@ -49,7 +63,7 @@ def read_term(statement: Node, evaluator: Evaluator, places: Places, exact: Exac
     term = Term(
         statement.kind, statement.span.line, statement.text, place, tuple(left), tuple(right), partials, manufactured
     )
-    return Stated(term, statement, balances)
+    return Stated(term, statement, *written)
 
 
 def _refuse_deltas_in_condition(kind: str, balances: tuple[sympy.Expr, ...], calculus: Calculus) -> None:

@@ -1,0 +1,66 @@
+"""Everything that can be found out about a built problem without training."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from pdedsl.language.boundary_checks import warn_of_open_boundary
+from pdedsl.language.diagnostics import Refusal, Report, counted
+from pdedsl.language.evaluator import Evaluator
+from pdedsl.language.exact import ExactSolution
+from pdedsl.language.exact_checks import check_against_exact
+from pdedsl.language.initial_checks import InitialChecks
+from pdedsl.language.interfaces import Interfaces
+from pdedsl.language.real_values import check_real
+from pdedsl.language.scope import Scope
+from pdedsl.language.syntax import Script
+from pdedsl.language.terms import Stated
+from pdedsl.problem import Inside, Kink, Partial
+
+_TIME_WORDS = ("equation", "initial", "final")
+
+
+def run_checks(
+    script: Script, evaluator: Evaluator, stated: Sequence[Stated], exact: ExactSolution, interfaces: Interfaces
+) -> None:
+    calculus, report = evaluator.calculus, evaluator.report
+    frame = calculus.frame
+    for unknown, statement in exact.statements.items():
+        with report.attempt(statement.span):
+            check_real([exact.of(Partial(unknown, ()))], Inside(), statement.children[0].span, calculus, report)
+    bends = [Kink(*each) for each in interfaces.orders.items()]
+    for each in (*stated, *interfaces.terms):
+        term = each.term
+        with report.attempt(each.node.span):
+            if term.kind != "interface":
+                written = term.left if term.manufactured else term.left + term.right
+                check_real(written, term.place, each.node.children[0].span, calculus, report)
+            check_against_exact(each, exact, bends, calculus, report)
+
+    in_time = InitialChecks(stated, calculus, report)
+    in_time.refuse_contradictions()
+    # A statement that was refused may be the very one that seems to be missing.
+    all_read = sum(each.term.kind in _TIME_WORDS for each in stated) == len(script.all(*_TIME_WORDS))
+    if frame.time is not None and all_read and not script.has_broken("", *_TIME_WORDS):
+        in_time.refuse_wrong_count(exact_is_known=len(exact.statements) == len(frame.unknowns))
+    if report.failed:
+        return
+    in_time.warn_of_corners()
+    with suppress(Refusal):  # an operator too large to analyse is not wrong for that
+        warn_of_open_boundary(stated, calculus, report)
+    interfaces.warn_of_limits()
+    _warn_of_unused_names(evaluator.scope, report)
+    _warn_of_too_few_equations(script, stated, len(frame.unknowns), report)
+
+
+def _warn_of_unused_names(scope: Scope, report: Report) -> None:
+    used = scope.used | {name.rstrip("0123456789") for name in scope.used if name not in scope.declarations}
+    for name, declaration in scope.declarations.items():
+        if declaration.kind in ("const", "let", "function", "unknown") and name not in used:
+            report.warn(declaration.name.span, f"`{name}` is never used", "remove it, or look for where it is missing")
+
+
+def _warn_of_too_few_equations(script: Script, stated: Sequence[Stated], unknowns: int, report: Report) -> None:
+    equations = sum(len(each.term.left) for each in stated if each.term.kind == "equation")
+    if equations < unknowns:
+        message = f"{counted(equations, 'equation')} cannot determine {counted(unknowns, 'unknown')}"
+        report.warn(script.all("unknown")[-1].span, message, "add an equation for each unknown")

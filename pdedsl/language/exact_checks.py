@@ -1,0 +1,85 @@
+"""Holds the exact solution against every statement, so that errors are never reported against a wrong answer."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import sympy
+
+from pdedsl.language import algebra
+from pdedsl.language.agreement import DISAGREES, NOTICEABLE, gap_between
+from pdedsl.language.calculus import Calculus
+from pdedsl.language.diagnostics import Refusal, Report
+from pdedsl.language.exact import ExactSolution
+from pdedsl.language.printing import brief_text
+from pdedsl.language.terms import Stated
+from pdedsl.problem import AcrossInterface, AtTime, Inside, Kink, Partial
+
+
+def check_against_exact(
+    stated: Stated, exact: ExactSolution, interfaces: Sequence[Kink], calculus: Calculus, report: Report
+) -> None:
+    term = stated.term
+    if not exact.covers(*term.left, *term.right):
+        return
+    if isinstance(term.place, AcrossInterface):
+        _check_flux(stated, term.place.level, exact, calculus)
+    elif not term.manufactured:
+        _check_explicit(stated, exact, calculus, report)
+    elif isinstance(term.place, Inside | AtTime):
+        for partial in term.partials.values():
+            _refuse_delta_in_source(stated, partial, exact, interfaces, calculus)
+
+
+def _check_explicit(stated: Stated, exact: ExactSolution, calculus: Calculus, report: Report) -> None:
+    term, relation = stated.term, stated.node.children[0]
+    is_equation = term.kind == "equation"
+    noun = "equation" if is_equation else "condition"
+    for index, (left, right) in enumerate(zip(term.left, term.right, strict=True)):
+        gap = None
+        with suppress(Refusal):  # too large to differentiate, or singular: neither makes the model wrong
+            summands = [[exact.applied(each) for each in sympy.Add.make_args(side)] for side in (left, right)]
+            gap = gap_between(summands[0], summands[1], term.place, calculus.probes, balance=is_equation)
+        if gap is None or gap.size <= NOTICEABLE:
+            continue
+        subject = f"component {index + 1} of this {noun}" if len(term.left) > 1 else f"this {noun}"
+        evidence = f"at {gap.where} the left side is {gap.left} and the right side is {gap.right}"
+        if gap.size <= DISAGREES:
+            message = f"the exact solution satisfies {subject} only to {gap.size:.0e}: {evidence}"
+            report.warn(relation.span, message, "errors reported against it will level off near that size")
+            continue
+        kept = sympy.Add(*(each for each in sympy.Add.make_args(right) if calculus.partials_in(each)))
+        fit = brief_text(kept + exact.applied(left - kept))
+        derive = f"`= {'manufactured' if is_equation else 'exact'}` derives it"
+        help = (
+            f"the right side that fits is long; {derive}"
+            if fit == "..."
+            else f"the right side that fits is `{fit}`; {derive}"
+        )
+        raise Refusal(f"the exact solution does not satisfy {subject}: {evidence}", help, relation.span)
+
+
+def _check_flux(stated: Stated, level: sympy.Expr, exact: ExactSolution, calculus: Calculus) -> None:
+    normal = {component: calculus.classical(level, axis) for axis, component in enumerate(calculus.frame.normal)}
+    for flux in stated.term.left:
+        if calculus.probes.jumps(exact.applied(algebra.substitute(flux, normal)), level, DISAGREES):
+            raise Refusal(
+                f"the exact solution leaves a delta function in this equation where {brief_text(level)} = 0",
+                "its flux jumps there; give one whose slope changes against the coefficient",
+                stated.node.children[0].span,
+            )
+
+
+def _refuse_delta_in_source(
+    stated: Stated, partial: Partial, exact: ExactSolution, interfaces: Sequence[Kink], calculus: Calculus
+) -> None:
+    """On an interface the solution is meant to bend, and its flux is checked instead."""
+    for order, axis in enumerate(partial.axes):
+        lower = partial._replace(axes=partial.axes[:order])
+        for level in calculus.delta_levels(exact.of(lower), axis):
+            bends = (sympy.sign(kink.level, evaluate=False) for kink in interfaces if kink.order <= order)
+            if not any(calculus.probes.jumps(side, level) for side in bends):
+                raise Refusal(
+                    f"the derived data would contain a delta function where {brief_text(level)} = 0",
+                    f"`{calculus.symbol(*lower)}` of the exact solution jumps there; choose a smoother solution",
+                    stated.node.children[0].children[1].span,
+                )

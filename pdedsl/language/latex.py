@@ -1,0 +1,56 @@
+"""The equations and conditions of a problem as LaTeX."""
+
+import sympy
+
+from pdedsl.geometry import Part, Plane
+from pdedsl.language import limits
+from pdedsl.language.model import terms_in_divergence_form
+from pdedsl.language.printing import number_text, shape_text
+from pdedsl.problem import AcrossInterface, AtPoint, AtTime, OnBoundary, Problem, Term
+
+
+def to_latex(problem: Problem) -> str:
+    """One `align*` environment, with a row for each component of each term."""
+    with limits.room_to_recurse():
+        rows = [row for term in terms_in_divergence_form(problem) for row in _rows(problem, term)]
+    for coordinate in (sympy.latex(problem.space[axis]) for axis in problem.periodic):
+        rows.append(rf"&\text{{periodic in }} {coordinate}")
+    return "\\begin{align*}\n" + " \\\\\n".join(rows) + "\n\\end{align*}\n"
+
+
+def _rows(problem: Problem, term: Term) -> list[str]:
+    names = {component: f"n_{{{index}}}" for index, component in enumerate(problem.normal, 1)}
+    for symbol, (unknown, axes) in term.partials.items():
+        subscript = " ".join(sympy.latex(problem.inputs[axis]) for axis in axes)
+        stem = sympy.latex(sympy.Symbol(problem.unknowns[unknown]))
+        names[symbol] = stem if not axes else f"({stem})_{{{subscript}}}" if "_" in stem else f"{stem}_{{{subscript}}}"
+
+    def written(expression: sympy.Basic) -> str:
+        return sympy.latex(expression, symbol_names=names, order="none")
+
+    place = _place(problem, term)
+    if isinstance(term.place, OnBoundary) and term.place.selection.test != sympy.true:
+        place += rf" \text{{ where }} {written(term.place.selection.test)}"
+    template = r"\left[\!\left[ {} \right]\!\right]" if isinstance(term.place, AcrossInterface) else "{}"
+    sides = zip(term.left, term.right, strict=True)
+    return [f"{template.format(written(left))} &= {written(right)} && {place}".rstrip(" &") for left, right in sides]
+
+
+def _place(problem: Problem, term: Term) -> str:
+    match term.place:
+        case AtTime(time):
+            return rf"\text{{at }} {sympy.latex(problem.time)} = {number_text(time)}"
+        case AtPoint(point):
+            return rf"\text{{at }} ({', '.join(map(number_text, point))})"
+        case AcrossInterface(level):
+            return rf"\text{{across }} {sympy.latex(level)} = 0"
+        case OnBoundary(selection, rest_of):
+            parts = [_part(problem, part) for part in selection.parts] + [r"\text{the rest}"] * (rest_of is not None)
+            return r"\text{on } " + (r",\ ".join(parts) or r"\partial\Omega")
+    return r"\text{in } \Omega" if problem.space else ""
+
+
+def _part(problem: Problem, part: Part) -> str:
+    if isinstance(part, Plane):
+        return f"{sympy.latex(problem.space[part.axis])} = {number_text(part.value)}"
+    return rf"\texttt{{{shape_text(part)}}}"
