@@ -41,6 +41,10 @@ def number(literal: str) -> sympy.Expr:
     return sized(sympy.Rational(*Fraction(literal).as_integer_ratio()))
 
 
+def from_float(value: float) -> sympy.Expr:
+    return number(repr(float(value)))
+
+
 def sized(expression: sympy.Expr) -> sympy.Expr:
     """The expression, with its numeric coefficient checked, and rounded if it has grown too long."""
     coefficient, rest = expression.as_coeff_Mul()
@@ -60,7 +64,10 @@ def _rounded(constant: sympy.Expr) -> sympy.Expr:
 
 
 def as_float(constant: sympy.Expr) -> float:
-    value = float(constant)
+    try:
+        value = float(constant)
+    except TypeError:
+        raise Refusal("this value is complex", COMPLEX_FIELDS) from None
     if not math.isfinite(value):
         raise _out_of_range()
     return value
@@ -88,6 +95,8 @@ def power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
             raise Refusal("a negative number to a varying power is complex", COMPLEX_FIELDS)
         return sympy.Pow(base, exponent)
     size = as_float(exponent)
+    if isinstance(base, sympy.Piecewise):  # SymPy would raise each branch itself
+        return cases([(power(value, exponent), test) for value, test in base.args])
     if not symbols_in(base):
         return _constant_power(base, exponent, size)
     if base.is_Mul:  # SymPy would raise the constant factor itself, with no guard

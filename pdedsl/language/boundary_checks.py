@@ -37,9 +37,9 @@ def warn_of_open_boundary(stated: Sequence[Stated], calculus: Calculus, report: 
         return
     is_backward = any(each.term.kind == "final" for each in stated)
     surplus = given - operator.conditions_needed(survey.points, survey.normals, is_backward)
-    if len(frame.space) == 1:  # in one dimension the conditions may all be at one end, or at points in between
+    pinned = sum(len(each.term.left) for each in stated if isinstance(each.term.place, AtPoint))
+    if len(frame.space) == 1 and (pinned or frame.time is None):  # on a line, conditions count wherever they are
         ends = [surplus[survey.normals[:, 0] * side > 0] for side in (-1, 1)]
-        pinned = sum(len(each.term.left) for each in stated if isinstance(each.term.place, AtPoint))
         if sum(end.min(initial=end.max(initial=0)) for end in ends) + pinned >= 0:
             return
     if surplus.min() < 0:

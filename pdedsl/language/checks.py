@@ -53,9 +53,8 @@ def run_checks(
 
 
 def _warn_of_unused_names(scope: Scope, report: Report) -> None:
-    used = scope.used | {name.rstrip("0123456789") for name in scope.used if name not in scope.declarations}
     for name, declaration in scope.declarations.items():
-        if declaration.kind in ("const", "let", "function", "unknown") and name not in used:
+        if declaration.kind in ("const", "let", "function", "unknown") and name not in scope.used:
             report.warn(declaration.name.span, f"`{name}` is never used", "remove it, or look for where it is missing")
 
 

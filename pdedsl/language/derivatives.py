@@ -12,7 +12,7 @@ from pdedsl.language.switches import rivals
 
 _SLOPES: dict[type, Callable[[sympy.Expr, sympy.Expr], sympy.Expr]] = {
     sympy.exp: lambda value, _: value,
-    sympy.log: lambda _, s: 1 / s,
+    sympy.log: lambda _, s: algebra.power(s, S.NegativeOne),
     sympy.sin: lambda _, s: apply(sympy.cos, s),
     sympy.cos: lambda _, s: -apply(sympy.sin, s),
     sympy.tan: lambda value, _: 1 + value**2,

@@ -29,6 +29,10 @@ class Refusal(Exception):
         self.message, self.help, self.span = message, help, span
 
 
+class Exhausted(Refusal):
+    """The whole model has used up a limit. Everything after fails too, so only the first is reported."""
+
+
 class AlreadyReported(Exception):
     """Abandons work that depends on something refused, so that there are no follow-on errors."""
 
@@ -62,6 +66,7 @@ class Report:
     def __init__(self) -> None:
         self._errors: dict[Span, Diagnostic] = {}
         self._warnings: list[Diagnostic] = []
+        self._exhausted = False
 
     @property
     def failed(self) -> bool:
@@ -82,7 +87,9 @@ class Report:
         try:
             yield
         except Refusal as refusal:
-            self.error(refusal.span or span, refusal.message, refusal.help)
+            if not (self._exhausted and isinstance(refusal, Exhausted)):
+                self.error(refusal.span or span, refusal.message, refusal.help)
+            self._exhausted |= isinstance(refusal, Exhausted)
             raise AlreadyReported from None
 
     @contextmanager

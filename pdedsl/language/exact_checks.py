@@ -12,7 +12,7 @@ from pdedsl.language.diagnostics import Refusal, Report
 from pdedsl.language.exact import ExactSolution
 from pdedsl.language.printing import brief_text
 from pdedsl.language.terms import Stated
-from pdedsl.problem import AcrossInterface, AtTime, Inside, Kink, Partial
+from pdedsl.problem import AcrossInterface, AtTime, Inside, Kink, Partial, Place
 
 
 def check_against_exact(
@@ -48,7 +48,7 @@ def _check_explicit(stated: Stated, exact: ExactSolution, calculus: Calculus, re
             report.warn(relation.span, message, "errors reported against it will level off near that size")
             continue
         kept = sympy.Add(*(each for each in sympy.Add.make_args(right) if calculus.partials_in(each)))
-        fit = brief_text(kept + exact.applied(left - kept))
+        fit = brief_text(kept + _at_its_time(exact.applied(left - kept), term.place, calculus))
         derive = f"`= {'manufactured' if is_equation else 'exact'}` derives it"
         help = (
             f"the right side that fits is long; {derive}"
@@ -56,6 +56,13 @@ def _check_explicit(stated: Stated, exact: ExactSolution, calculus: Calculus, re
             else f"the right side that fits is `{fit}`; {derive}"
         )
         raise Refusal(f"the exact solution does not satisfy {subject}: {evidence}", help, relation.span)
+
+
+def _at_its_time(expression: sympy.Expr, place: Place, calculus: Calculus) -> sympy.Expr:
+    with suppress(Refusal):  # a solution may be singular at the first time
+        if isinstance(place, AtTime):
+            return algebra.substitute(expression, {calculus.frame.time: algebra.from_float(place.time)})
+    return expression
 
 
 def _check_flux(stated: Stated, level: sympy.Expr, exact: ExactSolution, calculus: Calculus) -> None:

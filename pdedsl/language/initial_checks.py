@@ -86,14 +86,16 @@ class InitialChecks:
         for axis in frame.periodic:
             assert frame.shape is not None
             coordinate, (low, high) = frame.space[axis], (corner[axis] for corner in frame.shape.bounds)
-            mirrored = algebra.substitute(value, {coordinate: _exactly(low) + _exactly(high) - coordinate})
+            mirrored = algebra.substitute(
+                value, {coordinate: algebra.from_float(low) + algebra.from_float(high) - coordinate}
+            )
             if gap := self._gap([value], [mirrored], OnBoundary(Selection((Plane(axis, low),)))):
                 name = self._calculus.symbol(*given.partial)
                 yield f"are not periodic in `{coordinate}`: `{name}` is {gap.left} at one end and {gap.right} at the other"
 
     def _at_time_of(self, given: _Given, expression: sympy.Expr) -> sympy.Expr:
         assert isinstance(given.by.term.place, AtTime)
-        return algebra.substitute(expression, {self._calculus.frame.time: _exactly(given.by.term.place.time)})
+        return algebra.substitute(expression, {self._calculus.frame.time: algebra.from_float(given.by.term.place.time)})
 
     def _depends_on_time(self, place: OnBoundary) -> bool:
         """Such a condition may only begin later."""
@@ -176,10 +178,6 @@ class InitialChecks:
         self._report.error(
             equation.node.children[0].span, message, "add " + " and ".join(f"`{word} {name} = ...`" for name in names)
         )
-
-
-def _exactly(value: float) -> sympy.Expr:
-    return algebra.number(repr(value))
 
 
 def _degrees_of_freedom(orders: np.ndarray) -> int:

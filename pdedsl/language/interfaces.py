@@ -5,6 +5,7 @@ it, so the equation is equivalent to its classical form on either side together 
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 import sympy
@@ -135,7 +136,7 @@ class Interfaces:
         elif pieces:
             flux = sympy.Add(*(coefficient * body * self._normal(level, axis) for coefficient, body, axis in pieces))
             if self._singular_pieces(flux, level):
-                raise self._unsupported(level, "a jump under two derivatives, as in a plate")
+                raise self._unsupported(level, "a plate whose stiffness jumps")
             yield self._calculus.piece_by_piece(flux)
 
     def _singular_pieces(self, balance: sympy.Expr, level: sympy.Expr) -> list[tuple[sympy.Expr, sympy.Expr, int]]:
@@ -154,8 +155,9 @@ class Interfaces:
                 carriers[symbol] = calculus.symbol(partial.unknown, lower), axis
         coefficients = [coefficient_of(symbol, balance) for symbol in carriers]
         # In `u_t = div(k*grad(u))/rho`, a jumping rho scales the whole equation and is no part of the flux.
-        shared = sympy.Mul(*filter(self._may_jump, sympy.Mul.make_args(coefficients[0]))) if carriers else sympy.S.One
-        scaled = [coefficient / shared for coefficient in coefficients]
+        factors = [sympy.Mul.make_args(coefficient) for coefficient in coefficients]
+        shared = {each for each in chain(*factors) if self._may_jump(each) and all(each in row for row in factors)}
+        scaled = [sympy.Mul(*(each for each in row if each not in shared)) for row in factors]
         nonlinear = any(not symbols_in(coefficient).isdisjoint(carriers) for coefficient in coefficients)
         if nonlinear or any(level in jump_levels(each) or self._reads_slopes(each) for each in scaled):
             raise Refusal(
@@ -166,7 +168,7 @@ class Interfaces:
 
     def _refuse_tangential(self, jump: Jump, level: sympy.Expr, axes: Sequence[int]) -> None:
         if level in jump.levels and jump.axis not in axes:
-            raise self._unsupported(level, "a jump under two derivatives, as in a plate")
+            raise self._unsupported(level, "a plate whose stiffness jumps")
 
     def _is_pressure(self, partial: Partial, axes: Sequence[int]) -> bool:
         """Whether this is the slope of an unknown that no equation differentiates twice, or in time."""

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import sympy
 
-from pdedsl.language.diagnostics import Refusal
+from pdedsl.language.diagnostics import Exhausted, Refusal
 
 FILE_BYTES = 1_000_000
 NESTING = 100
@@ -56,11 +56,12 @@ class Budget:
         self._sizes: dict[sympy.Basic, tuple[int, int]] = {}
 
     def spend(self, terms: float) -> None:
-        self.foresee(terms)
+        if self.spent + terms > TERMS:
+            raise Exhausted(too_many_terms().message)
         self.spent += terms
 
     def foresee(self, terms: float) -> None:
-        if self.spent + terms > TERMS:
+        if terms > TERMS:
             raise too_many_terms()
 
     def check_size(self, expression: sympy.Basic) -> None:

@@ -39,26 +39,29 @@ def build_problem(blank: Problem, filename: str) -> Problem:
     """`blank` has only a name, the text and the overrides."""
     report = Report()
     script, evaluator = _open(blank, filename, report)
+    with report.attempt(script.source.whole.part(0, 0)):
+        problem = _checked_problem(script, evaluator)
+    report.raise_errors()
+    return replace(problem, warnings=report.warnings())
+
+
+def _checked_problem(script: Script, evaluator: Evaluator) -> Problem:
     _check_statements(script, evaluator)
     exact = ExactSolution(script, evaluator)
     stated = read_terms(script, evaluator, exact)
-    constants = _remaining_definitions(evaluator)
+    constants = _remaining_definitions(script, evaluator)
     solver = _solver_settings(script, evaluator)
-    if evaluator.frame_calculus is None:
-        report.raise_errors()
-    calculus = evaluator.calculus
-    interfaces = Interfaces([each for each in stated if each.term.kind == "equation"], calculus, report)
-    problem = replace(
-        calculus.frame,
+    equations = [each for each in stated if each.term.kind == "equation"]
+    interfaces = Interfaces(equations, evaluator.calculus, evaluator.report)
+    run_checks(script, evaluator, stated, exact, interfaces)
+    return replace(
+        evaluator.calculus.frame,
         constants=constants,
         terms=tuple(each.term for each in stated + interfaces.terms),
         kinks=interfaces.kinks(),
         exact=exact.by_name(),
         solver=solver,
     )
-    run_checks(script, evaluator, stated, exact, interfaces)
-    report.raise_errors()
-    return replace(problem, warnings=report.warnings())
 
 
 def build_formula(problem: Problem, text: str) -> Formula:
@@ -185,16 +188,18 @@ def _explain_bare_relation(relation: Node, evaluator: Evaluator) -> None:
     raise Refusal("a line must start with a statement word", f"put `{word}` in front")
 
 
-def _remaining_definitions(evaluator: Evaluator) -> dict[str, sympy.Expr]:
+def _remaining_definitions(script: Script, evaluator: Evaluator) -> dict[str, sympy.Expr]:
     """Evaluates the definitions that nothing has used, for their errors. Returns the constants."""
     constants = {}
+    # Read out of the place where it was meant to be used, `[0, 1]^2` would be a follow-on error.
+    maybe_shapes = script.has_broken("domain", "boundary", "let") or evaluator.frame_calculus is None
     for name, declaration in evaluator.scope.declarations.items():
         with evaluator.report.attempt(declaration.name.span):
             if name in evaluator.scope.doubtful:
                 raise AlreadyReported
             if declaration.kind == "const":
                 constants[name] = evaluator.named(name)
-            elif declaration.kind == "let" and name not in evaluator.expanded:
+            elif declaration.kind == "let" and name not in evaluator.expanded and not maybe_shapes:
                 evaluator.named(name)
     return constants
 

@@ -72,8 +72,7 @@ class _Printer:
 
     def _sum(self, part: sympy.Expr) -> str:
         terms = sorted(map(self.text, part.args), key=_reading_order)
-        positive = next((term for term in terms if not term.startswith("-")), None)
-        if positive and len(terms) == 2 and terms[0].startswith("-"):
+        if len(terms) == 2 and terms[0].startswith("-") and not terms[1].startswith("-"):
             terms.reverse()
         return terms[0] + "".join(f" - {term[1:]}" if term.startswith("-") else f" + {term}" for term in terms[1:])
 
@@ -93,7 +92,7 @@ class _Printer:
 
 def _reading_order(term: str) -> tuple[bool, list[tuple[int, str]]]:
     """By name with x2 before x10, and numbers last."""
-    body = term.lstrip("-0123456789.*/")
+    body = re.sub(r"^([-\d.*/]|(?<=\d)e)+", "", term[:80])
     return not body, [(len(run), run) if run.isdigit() else (0, run) for run in re.findall(r"\d+|\D+", body[:40])]
 
 

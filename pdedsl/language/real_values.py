@@ -19,7 +19,10 @@ _OVERFLOWING_SHARE = 0.02
 
 def check_real(expressions: Sequence[sympy.Expr], place: Place, span: Span, calculus: Calculus, report: Report) -> None:
     """A singularity at isolated points or on the boundary is valid, so only a margin beyond rounding counts."""
-    margins = {part: margin for part in parts_of(*expressions) if (margin := _margin(part)) is not None}
+    parts = list(parts_of(*expressions))
+    if {sympy.I, sympy.zoo, sympy.nan}.intersection(parts):
+        raise Refusal("part of this is complex or divides by zero", span=span)
+    margins = {part: margin for part in parts if (margin := _margin(part)) is not None}
     margins = {part: margin for part, margin in margins.items() if calculus.probes.is_fixed(margin)}
     if not margins and not isinstance(place, Inside | AtTime):
         return

@@ -29,15 +29,17 @@ class Scope:
         self.declarations: dict[str, Declaration] = {}
         self.symbols: dict[str, Tensor] = {}  # coordinates, time, unknowns and their components, once they are known
         self.axes: dict[str, int] = {}
-        self.doubtful = {name for broken in script.broken for name in broken.names}  # their errors are follow-on
+        self.doubtful: set[str] = set()  # names whose declaration was refused: errors in their use are follow-on
         self.used: set[str] = set()
         self._axis_names: Sequence[str] = ()
+        self._vectors: dict[str, str] = {}  # by the name of a component
         self._functions = functions
         self._report = report
         self._undefined: set[str] = set()
         for statement in script.statements:
             for declaration in _declarations(statement):
                 self._declare(declaration)
+        self.doubtful |= {name for each in script.broken for name in each.names} - self.declarations.keys()
 
     def _declare(self, declaration: Declaration) -> None:
         name, span = declaration.name.text, declaration.name.span
@@ -65,7 +67,7 @@ class Scope:
             raise self._explain(node, local)
         if found[0] not in local and found[0] in self.doubtful:
             raise AlreadyReported
-        self.used.add(found[0])
+        self.used.add(self._vectors.get(found[0], found[0]))
         return found
 
     def check_names(self, node: Node, local: frozenset[str] = frozenset()) -> None:
@@ -108,6 +110,7 @@ class Scope:
             elif alias in self.symbols and name in self.declarations:
                 self._report.error(self.declarations[name].name.span, f"`{alias}` would be a component of two vectors")
             self.symbols.setdefault(alias, component)
+            self._vectors.setdefault(alias, name)
 
     def derivative_name(self, stem: str, axes: Sequence[int]) -> str:
         """A name that reads back as this derivative."""

@@ -66,7 +66,10 @@ def _levels_of(test: Boolean) -> Iterator[sympy.Expr]:
 
 
 def _canonical(level: sympy.Expr) -> sympy.Expr:
-    """Makes `y < 0.5`, `1 < 2*y` and `sign(0.5 - y)` one surface."""
+    """Makes `y < 0.5`, `1 < 2*y` and `sign(0.5 - y)` one surface, and likewise `|x| < 2` and `|x|^2 < 4`."""
     level = sympy.Mul(*filter(symbols_in, sympy.Mul.make_args(level)))
     terms = [term.as_coeff_Mul() for term in sympy.Add.make_args(level) if symbols_in(term)]
-    return level / min(terms, key=lambda term: sympy.default_sort_key(term[1]))[0]
+    scale, leading = min(terms, key=lambda term: sympy.default_sort_key(term[1]))
+    if len(terms) == 1 and leading.is_Pow and leading.exp == sympy.S.Half and (leading - level / scale).is_positive:
+        return _canonical(leading.base - (leading - level / scale) ** 2)
+    return level / scale

@@ -143,8 +143,16 @@ def _parse(span: Span, start: str) -> Node:
         raise spelling.stray_character(span, error.pos_in_stream or 0) from None
     except lark.UnexpectedToken as error:
         read = tokens if error.token.type == "$END" else tokens[:-1]
-        raise spelling.unexpected_token(span, read, error.token, error.accepts) from None
+        raise spelling.unexpected_token(span, read, error.token, _accepted_after(read, start)) from None
     return _node(tree, span, 0, "")
+
+
+def _accepted_after(tokens: list[lark.Token], start: str) -> set[str]:
+    """Replayed, because an LALR parser reduces before it notices an error and forgets what else could follow."""
+    parser = _parser().parse_interactive("", start=start)
+    for token in tokens:
+        parser.feed_token(token)
+    return parser.accepts()
 
 
 def _node(tree: lark.Tree | lark.Token, statement: Span, depth: int, parent: str) -> Node:
