@@ -14,7 +14,7 @@ from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
 from pdedsl.language.diagnostics import Refusal
-from pdedsl.language.limits import too_many_terms
+from pdedsl.language.limits import too_many_terms, written_size
 from pdedsl.language.spelling import COMPLEX_FIELDS
 
 FUNCTIONS = {
@@ -26,8 +26,10 @@ _COMPARISONS = {"<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge}
 _EXACT_BITS = 3_000  # a longer fraction is rounded, to far more digits than a float has
 _ROUNDED_DIGITS = 30
 _EXACT_ROOT = 12
+_EXACT_DEPTH = 8  # SymPy's time to evaluate a constant doubles with each level
 _FLOAT_BITS = 1_023
 _MOST_CASES = 64
+_BATCH = 64
 
 
 def _out_of_range() -> Refusal:
@@ -46,7 +48,9 @@ def from_float(value: float) -> sympy.Expr:
 
 
 def sized(expression: sympy.Expr) -> sympy.Expr:
-    """The expression, with its numeric coefficient checked, and rounded if it has grown too long."""
+    """The expression, with its coefficient checked for range; a constant that has grown too long is rounded."""
+    if written_size(expression).depth > _EXACT_DEPTH and not symbols_in(expression):
+        return _rounded(expression)
     coefficient, rest = expression.as_coeff_Mul()
     if not coefficient.is_Rational:
         return expression
@@ -74,18 +78,18 @@ def as_float(constant: sympy.Expr) -> float:
 
 
 def add(terms: Sequence[sympy.Expr]) -> sympy.Expr:
-    return _in_batches(sympy.Add, terms, 64)
+    return _in_batches(sympy.Add, terms)
 
 
 def multiply(factors: Sequence[sympy.Expr]) -> sympy.Expr:
-    return _in_batches(sympy.Mul, factors, 64)
+    return _in_batches(sympy.Mul, factors)
 
 
-def _in_batches(combine: type, operands: Sequence[sympy.Expr], batch: int) -> sympy.Expr:
+def _in_batches(combine: type, operands: Sequence[sympy.Expr]) -> sympy.Expr:
     """Numbers are combined a few at a time, so that a long series is rounded before its fraction explodes."""
     numbers = [operand for operand in operands if operand.is_Rational]
-    while len(numbers) > batch:
-        numbers = [sized(combine(*numbers[start : start + batch])) for start in range(0, len(numbers), batch)]
+    while len(numbers) > _BATCH:
+        numbers = [sized(combine(*numbers[start : start + _BATCH])) for start in range(0, len(numbers), _BATCH)]
     return sized(combine(*numbers, *(operand for operand in operands if not operand.is_Rational)))
 
 
@@ -98,7 +102,7 @@ def power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
     if isinstance(base, sympy.Piecewise):  # SymPy would raise each branch itself
         return cases([(power(value, exponent), test) for value, test in base.args])
     if not symbols_in(base):
-        return _constant_power(base, exponent, size)
+        return sized(_constant_power(base, exponent, size))
     if base.is_Mul:  # SymPy would raise the constant factor itself, with no guard
         constant = sympy.Mul(*(factor for factor in base.args if not symbols_in(factor)))
         constant = -constant if constant.is_negative else constant
@@ -127,7 +131,7 @@ def _constant_power(base: sympy.Expr, exponent: sympy.Expr, size: float) -> symp
 
 def apply(function: type, *arguments: sympy.Expr) -> sympy.Expr:
     if function is sympy.exp:
-        return _exponential(*arguments)
+        return sized(_exponential(*arguments))
     if function is sympy.sign and _choices(*arguments):
         return _sign_by_cases(*arguments)
     if any(map(symbols_in, arguments)):
@@ -142,7 +146,7 @@ def apply(function: type, *arguments: sympy.Expr) -> sympy.Expr:
     if value.has(sympy.zoo, sympy.nan, sympy.oo, -sympy.oo):
         raise Refusal(f"`{function.__name__}` has no value at {', '.join(f'{each:g}' for each in values)}")
     known = all(part.func in FUNCTIONS.values() for part in value.atoms(sympy.Function))
-    return value if known else function(*arguments, evaluate=False)
+    return sized(value if known else function(*arguments, evaluate=False))
 
 
 def _exponential(argument: sympy.Expr) -> sympy.Expr:
@@ -240,4 +244,6 @@ def _rebuild(part: sympy.Basic, rebuilt: Callable[[sympy.Basic], sympy.Basic]) -
         return compare(arguments[0], part.rel_op, arguments[1])
     if part.is_Pow:
         return power(*arguments)
+    if part.is_Add or part.is_Mul:
+        return add(arguments) if part.is_Add else multiply(arguments)
     return apply(part.func, *arguments) if part.func in FUNCTIONS.values() else part.func(*arguments)

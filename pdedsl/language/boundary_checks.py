@@ -10,7 +10,7 @@ from pdedsl.geometry.region import concatenate
 from pdedsl.language.agreement import point_name
 from pdedsl.language.algebra import symbols_in
 from pdedsl.language.calculus import Calculus
-from pdedsl.language.derivatives import coefficient_of
+from pdedsl.language.derivatives import coefficients_of
 from pdedsl.language.diagnostics import Report, counted
 from pdedsl.language.numeric import Values, columns_of
 from pdedsl.language.terms import Stated
@@ -112,8 +112,9 @@ class _Operator:
         singular = np.zeros(len(points), bool)
         with np.errstate(all="ignore"):
             for row, residual in enumerate(self._residuals):
-                for symbol, partial in self._calculus.partials_in(residual).items():
-                    coefficient, axes = coefficient_of(symbol, residual), self._in_space(partial)
+                partials = self._calculus.partials_in(residual)
+                for partial, coefficient in zip(partials.values(), coefficients_of(partials, residual), strict=True):
+                    axes = self._in_space(partial)
                     if self._is_transport and symbols_in(coefficient) & self._partials.keys() and partial.axes:
                         return np.zeros(len(points), int)  # which way a nonlinear flow goes depends on the solution
                     typical = np.median(abs(inside(coefficient)))

@@ -109,6 +109,8 @@ class Calculus:
         met = [level for level in jump_levels(expression) if self._varies(level, axis)]
         if not met:
             return []
+        limits.check_surfaces(len(met))
+        self._budget.spend(len(met) * sum(len(part.args) for part in algebra.parts_of(expression)) / 4)
         # For a flux, an interface too many costs nothing, so the numerical test is not trusted to rule one out.
         is_flux = any(partial.axes for partial in self.partials_in(expression).values())
         return [

@@ -1,6 +1,6 @@
 """The chain rule, away from any surface where a formula switches."""
 
-from collections.abc import Callable, Set
+from collections.abc import Callable, Collection, Set
 
 import sympy
 from sympy import S
@@ -78,6 +78,11 @@ class Derivation:
         return sympy.Add(*[sympy.Mul(*factors[:index], rate, *factors[index + 1 :]) for index, rate in rates.items()])
 
 
-def coefficient_of(symbol: sympy.Symbol, expression: sympy.Expr) -> sympy.Expr:
-    """The partial derivative by one symbol."""
-    return Derivation({symbol}, lambda _: S.One, Budget())(expression)
+def coefficients_of(symbols: Collection[sympy.Symbol], expression: sympy.Expr) -> list[sympy.Expr]:
+    """The partial derivative by each symbol."""
+    holding: dict[sympy.Symbol, list[sympy.Expr]] = {symbol: [] for symbol in symbols}
+    for term in sympy.Add.make_args(expression):
+        for symbol in holding.keys() & symbols_in(term):
+            holding[symbol].append(term)
+    budget = Budget()
+    return [sympy.Add(*map(Derivation({symbol}, lambda _: S.One, budget), terms)) for symbol, terms in holding.items()]

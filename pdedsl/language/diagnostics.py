@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -65,8 +65,9 @@ class Diagnostic:
 class Report:
     def __init__(self) -> None:
         self._errors: dict[Span, Diagnostic] = {}
-        self._warnings: list[Diagnostic] = []
+        self._warnings: dict[Diagnostic, None] = {}  # an ordered set
         self._exhausted = False
+        self._abandoned: Span | None = None
 
     @property
     def failed(self) -> bool:
@@ -78,8 +79,7 @@ class Report:
             raise ModelError(f"{self._rendered_errors()}\n\nstopped after {MOST_ERRORS} errors")
 
     def warn(self, span: Span, message: str, help: str = "") -> None:
-        if (warning := Diagnostic("warning", span, message, help)) not in self._warnings:
-            self._warnings.append(warning)
+        self._warnings[Diagnostic("warning", span, message, help)] = None
 
     @contextmanager
     def at(self, span: Span) -> Iterator[None]:
@@ -96,17 +96,21 @@ class Report:
     def attempt(self, span: Span) -> Iterator[None]:
         """Records a refusal from the block, and goes on after it."""
         try:
-            with suppress(AlreadyReported), self.at(span):
+            with self.at(span):
                 yield
+        except AlreadyReported:
+            self._abandoned = self._abandoned or span
         except RecursionError:
             self.error(span, "definitions are nested too deeply here", "the limit is 100 levels")
 
     def raise_errors(self) -> None:
+        if self._abandoned and not self._errors:  # a statement must never be dropped in silence
+            self.error(self._abandoned, "this could not be understood")
         if self._errors:
             raise ModelError(self._rendered_errors())
 
     def warnings(self) -> tuple[str, ...]:
-        return tuple(_in_file_order(self._warnings[:MOST_ERRORS]))
+        return tuple(_in_file_order(list(self._warnings)[:MOST_ERRORS]))
 
     def _rendered_errors(self) -> str:
         return "\n\n".join(_in_file_order(self._errors.values()))

@@ -48,7 +48,7 @@ class Evaluator:
             value = getattr(self, f"_{node.kind}")(node, local)
             if not isinstance(value, Shape):
                 for entry in tensors.entries(value):
-                    self.budget.check_size(entry)
+                    limits.check_size(entry)
             return value
 
     def tensor(self, node: Node, local: Locals) -> Tensor:
@@ -147,13 +147,13 @@ class Evaluator:
             return
         variable, *bounds = loops[0].children
         first, last = (self.integer(bound, local) for bound in bounds)
-        self.budget.foresee(last - first + 1)
+        limits.check_terms(last - first + 1)
         before = self.budget.spent
         for index in range(first, last + 1):
             self.budget.spend(0.5)
             yield from self._iterations(loops[1:], {**local, variable.text: sympy.Integer(index)})
             if index == first + 2:  # three rounds show what the rest will cost, so a hopeless sum stops at once
-                self.budget.foresee((self.budget.spent - before) / 3 * (last - index) / 2)
+                limits.check_terms((self.budget.spent - before) / 3 * (last - first + 1))
 
     def _number(self, node: Node, local: Locals) -> Value:
         return algebra.number(node.text)
@@ -309,6 +309,7 @@ class Evaluator:
                 f"`{name}` takes {counted(len(declaration.parameters), 'argument')}", f"it is defined as `{form}`"
             )
         values = self.items(arguments, local)
+        self.budget.spend(2)
         with self.expanding(declaration) as body:
             return self.value(body, dict(zip(declaration.parameters, values, strict=True)))
 

@@ -2,7 +2,7 @@
 
 import sympy
 
-from pdedsl.language import algebra
+from pdedsl.language import algebra, limits
 from pdedsl.language.diagnostics import AlreadyReported, Refusal
 from pdedsl.language.evaluator import Evaluator
 from pdedsl.language.relations import refuse_normal, sides_of
@@ -68,7 +68,7 @@ class ExactSolution:
                 solution = self.applied(self._written[unknown])
             finally:
                 self._open.remove(unknown)
-            self._evaluator.budget.check_size(solution)
+            limits.check_size(solution)
             return solution
 
     def _read(self, statement: Node) -> None:

@@ -11,7 +11,7 @@ from pdedsl.geometry import Plane
 from pdedsl.language import algebra
 from pdedsl.language.agreement import DISAGREES, Gap, gap_between
 from pdedsl.language.calculus import Calculus
-from pdedsl.language.derivatives import coefficient_of
+from pdedsl.language.derivatives import coefficients_of
 from pdedsl.language.diagnostics import Refusal, Report, counted
 from pdedsl.language.terms import Stated
 from pdedsl.problem import AtTime, OnBoundary, Partial, Place, Selection
@@ -113,7 +113,7 @@ class InitialChecks:
             partials = self._calculus.partials_in(residual)
             for symbol, partial in partials.items() if len(partials) == 1 else ():
                 with suppress(Refusal):
-                    slope = coefficient_of(symbol, residual)
+                    (slope,) = coefficients_of([symbol], residual)
                     if slope != 0 and not algebra.symbols_in(slope):
                         yield _Given(partial, -algebra.substitute(residual, {symbol: sympy.S.Zero}) / slope, stated)
 

@@ -10,13 +10,14 @@ from itertools import chain
 import numpy as np
 import sympy
 
+from pdedsl.language import limits
 from pdedsl.language.algebra import symbols_in
 from pdedsl.language.calculus import Calculus, Jump, delta_refusal
-from pdedsl.language.derivatives import coefficient_of
+from pdedsl.language.derivatives import coefficients_of
 from pdedsl.language.diagnostics import Refusal, Report
 from pdedsl.language.numeric import Values, columns_of
 from pdedsl.language.printing import brief_text
-from pdedsl.language.switches import jump_levels, switches
+from pdedsl.language.switches import Switch, jump_levels, switches
 from pdedsl.language.terms import Stated
 from pdedsl.problem import AcrossInterface, Kink, Partial, Term
 
@@ -29,21 +30,22 @@ class Interfaces:
         self._space = range(len(calculus.frame.space))
         self.orders: dict[sympy.Expr, int] = {}  # for each interface, the lowest derivative that may jump
         self.terms: list[Stated] = []
-        accepted = []
+        self._accepted: list[Stated] = []
         for equation in equations:
             with report.attempt(equation.node.span):
+                limits.check_surfaces(len(_switches_of(equation.term)))
                 for balance in equation.balances:
                     self._note_levels(balance)
-                accepted.append(equation)
+                self._accepted.append(equation)
         # The other equations of a system get a flux too: their unknowns are free to bend at the interface as well.
-        for equation in accepted:
+        for equation in self._accepted:
             with report.attempt(equation.node.span):
                 self.terms += [term for level in self.orders if (term := self._term(equation, level))]
 
     def kinks(self) -> tuple[Kink, ...]:
         orders, probes = dict(self.orders), self._calculus.probes
-        for term in (equation.term for equation in self._equations):
-            for level, continuous in dict.fromkeys(each for side in term.left + term.right for each in switches(side)):
+        for term in (equation.term for equation in self._accepted):
+            for level, continuous in _switches_of(term):
                 if probes.is_fixed(level) and probes.crosses(level):
                     axes = self._space if self._is_spatial(level) else [len(self._space)]
                     order = self._highest(term.left + term.right, axes)
@@ -153,7 +155,7 @@ class Interfaces:
                 lower = list(partial.axes)
                 lower.remove(axis)
                 carriers[symbol] = calculus.symbol(partial.unknown, lower), axis
-        coefficients = [coefficient_of(symbol, balance) for symbol in carriers]
+        coefficients = coefficients_of(carriers, balance)
         # In `u_t = div(k*grad(u))/rho`, a jumping rho scales the whole equation and is no part of the flux.
         factors = [sympy.Mul.make_args(coefficient) for coefficient in coefficients]
         shared = {each for each in chain(*factors) if self._may_jump(each) and all(each in row for row in factors)}
@@ -195,6 +197,10 @@ class Interfaces:
     def _unsupported(self, level: sympy.Expr, what: str) -> Refusal:
         message = f"this equation contains a delta function where {brief_text(level)} = 0 that cannot be balanced"
         return Refusal(message, f"{what} is not supported yet; smooth the coefficient with `tanh`")
+
+
+def _switches_of(term: Term) -> list[Switch]:
+    return list(dict.fromkeys(each for side in term.left + term.right for each in switches(side)))
 
 
 def _order(partial: Partial, axes: Sequence[int]) -> int:

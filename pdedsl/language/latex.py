@@ -1,12 +1,23 @@
 """The equations and conditions of a problem as LaTeX."""
 
 import sympy
+from sympy.printing.latex import LatexPrinter
 
 from pdedsl.geometry import Part, Plane
 from pdedsl.language import limits
 from pdedsl.language.model import terms_in_divergence_form
-from pdedsl.language.printing import number_text, shape_text
+from pdedsl.language.printing import expression_text, number_text, shape_text
 from pdedsl.problem import AcrossInterface, AtPoint, AtTime, OnBoundary, Problem, Term
+
+
+class _Printer(LatexPrinter):
+    def _print_Derivative(self, derivative: sympy.Derivative) -> str:
+        operator = "".join(rf"\partial_{{{self._print(variable)}}}" for variable in derivative.variables)
+        return rf"{operator}\left[{self._print(derivative.expr)}\right]"
+
+    def _print_Rational(self, number: sympy.Rational) -> str:
+        text = expression_text(number)
+        return super()._print_Rational(number) if "/" in text or "e" in text else text
 
 
 def to_latex(problem: Problem) -> str:
@@ -26,7 +37,7 @@ def _rows(problem: Problem, term: Term) -> list[str]:
         names[symbol] = stem if not axes else f"({stem})_{{{subscript}}}" if "_" in stem else f"{stem}_{{{subscript}}}"
 
     def written(expression: sympy.Basic) -> str:
-        return sympy.latex(expression, symbol_names=names, order="none")
+        return _Printer({"symbol_names": names, "order": "none"}).doprint(expression)
 
     place = _place(problem, term)
     if isinstance(term.place, OnBoundary) and term.place.selection.test != sympy.true:

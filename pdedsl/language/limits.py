@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
+from typing import NamedTuple
 
 import sympy
 
@@ -14,6 +16,7 @@ DIMENSION = 1_000
 DERIVATIVE_ORDER = 8
 TERMS = 100_000
 SHAPES = 1_000
+SURFACES = 200
 
 # One level of brackets can be several levels of a SymPy expression, and each of those several Python frames.
 _EXPRESSION_DEPTH = 4 * NESTING
@@ -38,6 +41,16 @@ def check_order(order: int) -> None:
         raise Refusal(f"a derivative of order {order} is past the limit of {DERIVATIVE_ORDER}")
 
 
+def check_terms(count: float) -> None:
+    if count > TERMS:
+        raise too_many_terms()
+
+
+def check_surfaces(count: int) -> None:
+    if count > SURFACES:
+        raise Refusal(f"this changes formula on more than {SURFACES} surfaces, which is the limit")
+
+
 @contextmanager
 def room_to_recurse() -> Iterator[None]:
     before = sys.getrecursionlimit()
@@ -49,33 +62,32 @@ def room_to_recurse() -> Iterator[None]:
 
 
 class Budget:
-    """Counts the terms that one model builds, and measures its expressions as if they were written out."""
+    """Counts the work of reading one model, in terms built; a step that is cheaper than a term costs a fraction."""
 
     def __init__(self) -> None:
         self.spent = 0.0
-        self._sizes: dict[sympy.Basic, tuple[int, int]] = {}
 
     def spend(self, terms: float) -> None:
         if self.spent + terms > TERMS:
             raise Exhausted(too_many_terms().message)
         self.spent += terms
 
-    def foresee(self, terms: float) -> None:
-        if terms > TERMS:
-            raise too_many_terms()
 
-    def check_size(self, expression: sympy.Basic) -> None:
-        """Names that refer to each other can double an expression on every line at almost no cost here."""
-        leaves, depth = self._size(expression)
-        if depth > _EXPRESSION_DEPTH:
-            raise too_deep()
-        if leaves > 10 * TERMS:
-            raise too_many_terms()
+def check_size(expression: sympy.Basic) -> None:
+    """Names that refer to each other can double an expression on every line at almost no cost to the budget."""
+    size = written_size(expression)
+    if size.depth > _EXPRESSION_DEPTH:
+        raise too_deep()
+    if size.leaves > 10 * TERMS:
+        raise too_many_terms()
 
-    def _size(self, expression: sympy.Basic) -> tuple[int, int]:
-        if not expression.args:
-            return 1, 0
-        if expression not in self._sizes:
-            sizes = [self._size(argument) for argument in expression.args]
-            self._sizes[expression] = sum(size[0] for size in sizes), 1 + max(size[1] for size in sizes)
-        return self._sizes[expression]
+
+class Size(NamedTuple):
+    leaves: int
+    depth: int
+
+
+@lru_cache(maxsize=1 << 17)
+def written_size(expression: sympy.Basic) -> Size:
+    sizes = [written_size(argument) for argument in expression.args]
+    return Size(sum(size.leaves for size in sizes), 1 + max(size.depth for size in sizes)) if sizes else Size(1, 0)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -182,7 +183,8 @@ def _check_statements(script: Script, evaluator: Evaluator) -> None:
 def _explain_bare_relation(relation: Node, evaluator: Evaluator) -> None:
     left, declarations = relation.children[0], evaluator.scope.declarations
     if left.kind == "call" and left.children[0].text.partition("_")[0] in declarations:
-        raise functions.not_callable(evaluator, left, {})
+        with suppress(AlreadyReported):
+            raise functions.not_callable(evaluator, left, {})
     is_new = left.kind in ("name", "call") and re.split(r"[_(]", left.text)[0] not in (*declarations, *functions.NAMES)
     word = "let" if is_new else "boundary` or `equation"
     raise Refusal("a line must start with a statement word", f"put `{word}` in front")

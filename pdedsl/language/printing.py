@@ -98,7 +98,7 @@ def _reading_order(term: str) -> tuple[bool, list[tuple[int, str]]]:
 
 def _rational_text(number: sympy.Rational) -> str:
     """The decimal if it is exact and the fraction is not a familiar one."""
-    if abs(number.p) < 10**6 and (number.q == 1 or (number.q < 10 and abs(number.p) < 10) or number.q in (2, 4)):
+    if abs(number.p) < 10**6 and number.q in (1, 2, 4):
         return str(number)
     if abs(number.p.bit_length() - number.q.bit_length()) < 1000 and Fraction(
         text := number_text(float(number))

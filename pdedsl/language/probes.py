@@ -10,7 +10,7 @@ from pdedsl.geometry import Placement, Region, sample
 from pdedsl.geometry.region import concatenate
 from pdedsl.language.algebra import parts_of, symbols_in
 from pdedsl.language.numeric import Values, columns_of, compiler
-from pdedsl.language.switches import depth_outside
+from pdedsl.language.switches import shortfall
 from pdedsl.problem import AtTime, Inside, Place, Problem
 from pdedsl.regions import in_domain, input_bounds, region_of
 
@@ -172,14 +172,15 @@ class Probes:
             candidates = np.clip(candidates, low, high)
             return candidates[np.argmin(np.nan_to_num(self.at(candidates)(objective), nan=np.inf))]
 
-        point, offsets = best(self.uniform), np.diag(1e-4 * self._extent)
+        point = best(self.uniform)
         lengths = np.append(0, 2.0 ** np.arange(-14, 3, 0.5))[:, None]
-        for _ in range(_DESCENT_STEPS):
+        for step in np.geomspace(1e-3, 1e-7, _DESCENT_STEPS):
+            offsets = np.diag(step * self._extent)
             values = self.at(np.vstack([point, point + offsets, point - offsets]))(objective)
             with np.errstate(all="ignore"):
                 ahead, behind = values[1:].reshape(2, -1) - values[0]
                 slope = np.nan_to_num(ahead - behind, posinf=0, neginf=0)
-                newton = np.clip(-1e-4 * slope / (2 * abs(ahead + behind)), -1, 1)
+                newton = np.clip(-step * slope / (2 * abs(ahead + behind)), -1, 1)
                 directions = np.nan_to_num([newton, -slope / abs(slope).max()]) * self._extent
             point = best(point + np.vstack([lengths * direction for direction in directions]))
         return point
@@ -202,4 +203,4 @@ def _regions(expressions: Sequence[sympy.Expr]) -> Iterator[sympy.Expr]:
     for part in parts_of(*expressions):
         if isinstance(part, sympy.Piecewise):
             for _, test in part.args[:-1]:
-                yield from (depth_outside(test), -depth_outside(test))
+                yield from (shortfall(test, True), shortfall(test, False))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from pdedsl.language import limits, spelling
 from pdedsl.language.diagnostics import AlreadyReported, Refusal, Report, nearest
@@ -142,7 +143,7 @@ class Scope:
 
     def _as_derivative(self, name: str, local: Container[str]) -> tuple[str, tuple[int, ...]] | None:
         readings = set()
-        for cut in (found.start() for found in re.finditer("_", name[:_LONGEST_SUFFIX])):
+        for cut in (found.start() for found in islice(re.finditer("_", name), 2 * limits.DERIVATIVE_ORDER)):
             if splits := self._splits(name[cut + 1 :]):
                 stem = (name[:cut], ()) if self._is_field(name[:cut], local) else self._as_derivative(name[:cut], local)
                 readings |= {(stem[0], tuple(sorted(stem[1] + axes))) for axes in splits} if stem else set()
@@ -180,7 +181,7 @@ class Scope:
         """Whether the name might be a derivative or component that a refused statement leaves undecided."""
         if self.axes:
             return "_" in name and not self._stems(name.rpartition("_")[2]).isdisjoint(self.doubtful)
-        return not self._stems(name).isdisjoint(self.declarations)
+        return self._report.failed and not self._stems(name).isdisjoint(self.declarations)
 
     def _explain(self, node: Node, local: Container[str]) -> Refusal:
         if habit := spelling.foreign_notation(node.span):

@@ -48,13 +48,16 @@ def rivals(extremum: sympy.Expr, index: int) -> sympy.Expr:
     return algebra.apply(extremum.func, *extremum.args[:index], *extremum.args[index + 1 :])
 
 
-def depth_outside(test: Boolean) -> sympy.Expr:
-    """An expression that is negative where the test holds."""
+def shortfall(test: Boolean, wanted: bool) -> sympy.Expr:
+    """An expression to descend in order to reach where the test has the wanted outcome."""
     if isinstance(test, Relational):
-        return test.lts - test.gts
+        return test.lts - test.gts if wanted else test.gts - test.lts
     if isinstance(test, sympy.Not):
-        return -depth_outside(test.args[0])
-    return algebra.apply(sympy.Max if isinstance(test, sympy.And) else sympy.Min, *map(depth_outside, test.args))
+        return shortfall(test.args[0], not wanted)
+    parts = [shortfall(operand, wanted) for operand in test.args]
+    if isinstance(test, sympy.And) == wanted:  # squares, because a descent stalls on the ridges of a plain maximum
+        return sympy.Add(*(algebra.apply(sympy.Max, part, sympy.S.Zero) ** 2 for part in parts))
+    return algebra.apply(sympy.Min, *parts)
 
 
 def _levels_of(test: Boolean) -> Iterator[sympy.Expr]:

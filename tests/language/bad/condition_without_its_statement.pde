@@ -1,0 +1,6 @@
+time t in [0, 1]
+unknown u
+equation u_t = u
+initial u = 1
+boundary u = 0
+equation laplace(u) = 0

@@ -1,0 +1,8 @@
+TITLE 'Heat flow'
+VARIABLES
+  u
+EQUATIONS
+  div(grad(u)) = 0
+BOUNDARIES
+  REGION 1 START(0,0) LINE TO (1,0) TO CLOSE
+END

@@ -1,0 +1,7 @@
+domain x in [0, 1]
+time t in [0, 1]
+unknown u
+equation u_t = u_xx
+initial u = sin(pi*x)
+initial u = x*(1 - x)
+boundary u = 0

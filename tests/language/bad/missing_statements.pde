@@ -1,0 +1,2 @@
+unknown u
+equation u_xx = x

@@ -1,0 +1,7 @@
+void setup() {
+  size(640, 360);
+}
+
+void draw() {
+  ellipse(50, 50, 80, 80);
+}

@@ -1,0 +1,3 @@
+domain x in [0, inf]
+unknown u
+equation u_xx = 0
