@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import sympy
 
+from pdedsl.geometry import Plane
+from pdedsl.language import algebra
 from pdedsl.language.numeric import Values, largest_finite, spread
 from pdedsl.language.probes import Probes
-from pdedsl.problem import AtTime, Inside, Place, Problem
+from pdedsl.problem import AtTime, Inside, OnBoundary, Place, Problem, Selection
 
 # A rounded constant or a truncated tail is well under the first; a slip in a formula is well over it.
 DISAGREES = 1e-3
@@ -63,6 +65,16 @@ def gap_between(
         point_name(probes.frame, points[worst]),
         *_told_apart(*(values(side)[worst] for side in sides)),
     )
+
+
+def gap_across_period(expression: sympy.Expr, axis: int, probes: Probes) -> Gap | None:
+    """Between the values on two faces that `periodic` joins."""
+    assert probes.frame.shape is not None
+    coordinate, (low, high) = probes.frame.space[axis], (corner[axis] for corner in probes.frame.shape.bounds)
+    # Mirrored rather than shifted, so that the second side can be evaluated all over the domain too.
+    mirror = algebra.from_float(low) + algebra.from_float(high) - coordinate
+    sides = [expression], [algebra.substitute(expression, {coordinate: mirror})]
+    return gap_between(*sides, OnBoundary(Selection((Plane(axis, low),))), probes, balance=False)
 
 
 def _beyond_noise(values: Values, difference: sympy.Expr) -> np.ndarray:

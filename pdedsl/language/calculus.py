@@ -111,17 +111,13 @@ class Calculus:
             return []
         limits.check_surfaces(len(met))
         self._budget.spend(len(met) * sum(len(part.args) for part in algebra.parts_of(expression)) / 4)
+        partials = self.partials_in(expression).values()
         # For a flux, an interface too many costs nothing, so the numerical test is not trusted to rule one out.
-        is_flux = any(partial.axes for partial in self.partials_in(expression).values())
-        return [
-            level
-            for level in met
-            if (
-                self.probes.crosses(level)
-                if is_flux and self.probes.is_fixed(level)
-                else self.probes.jumps(expression, level)
-            )
-        ]
+        if axis < len(self.frame.space) and any(each.axes for each in partials) and all(map(self.probes.is_fixed, met)):
+            return list(filter(self.probes.crosses, met))
+        # The size of an unknown is not known yet, so no summand may drown out another.
+        summands = sympy.Add.make_args(expression) if partials else [expression]
+        return [level for level in met if any(self.probes.jumps(summand, level) for summand in summands)]
 
     def refuse_deltas(self, *expressions: sympy.Basic) -> None:
         for jump in self.jumps_in(*expressions).values():

@@ -7,7 +7,7 @@ from pdedsl.language.boundary_checks import warn_of_open_boundary
 from pdedsl.language.diagnostics import Refusal, Report, counted
 from pdedsl.language.evaluator import Evaluator
 from pdedsl.language.exact import ExactSolution
-from pdedsl.language.exact_checks import check_against_exact
+from pdedsl.language.exact_checks import check_against_exact, check_periodic
 from pdedsl.language.initial_checks import InitialChecks
 from pdedsl.language.interfaces import Interfaces
 from pdedsl.language.real_values import check_real
@@ -27,6 +27,7 @@ def run_checks(
     for unknown, statement in exact.statements.items():
         with report.attempt(statement.span):
             check_real([exact.of(Partial(unknown, ()))], Inside(), statement.children[0].span, calculus, report)
+            check_periodic(unknown, exact, stated, calculus)
     bends = [Kink(*each) for each in interfaces.orders.items()]
     for each in (*stated, *interfaces.terms):
         term = each.term

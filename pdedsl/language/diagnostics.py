@@ -20,6 +20,9 @@ _PROSE_WIDTH = 400
 class ModelError(InputError):
     """Every independent error of a model, rendered."""
 
+    def for_terminal(self) -> str:
+        return str(self)
+
 
 class Refusal(Exception):
     """One error. Code that knows no position leaves out `span`, and the enclosing `Report.at` supplies it."""

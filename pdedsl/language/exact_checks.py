@@ -6,7 +6,7 @@ from contextlib import suppress
 import sympy
 
 from pdedsl.language import algebra
-from pdedsl.language.agreement import DISAGREES, NOTICEABLE, gap_between
+from pdedsl.language.agreement import DISAGREES, NOTICEABLE, gap_across_period, gap_between
 from pdedsl.language.calculus import Calculus
 from pdedsl.language.diagnostics import Refusal, Report
 from pdedsl.language.exact import ExactSolution
@@ -28,6 +28,19 @@ def check_against_exact(
     elif isinstance(term.place, Inside | AtTime):
         for partial in term.partials.values():
             _refuse_delta_in_source(stated, partial, exact, interfaces, calculus)
+
+
+def check_periodic(unknown: int, exact: ExactSolution, stated: Sequence[Stated], calculus: Calculus) -> None:
+    """The slope counts only where an equation differentiates it again."""
+    read = [partial for each in stated for partial in each.term.partials.values() if partial.unknown == unknown]
+    for axis in calculus.frame.periodic:
+        for axes in [(), (axis,)][: 1 + any(partial.axes.count(axis) > 1 for partial in read)]:
+            gap = None
+            with suppress(Refusal):
+                gap = gap_across_period(exact.of(Partial(unknown, axes)), axis, calculus.probes)
+            if gap and gap.size > DISAGREES:
+                values = f"`{calculus.symbol(unknown, axes)}` is {gap.left} at {gap.where} and {gap.right} opposite"
+                raise Refusal(f"the exact solution is not periodic in `{calculus.frame.space[axis]}`: {values}")
 
 
 def _check_explicit(stated: Stated, exact: ExactSolution, calculus: Calculus, report: Report) -> None:

@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import sympy
 
-from pdedsl.geometry import Plane
 from pdedsl.language import algebra
-from pdedsl.language.agreement import DISAGREES, Gap, gap_between
+from pdedsl.language.agreement import DISAGREES, Gap, gap_across_period, gap_between
 from pdedsl.language.calculus import Calculus
 from pdedsl.language.derivatives import coefficients_of
 from pdedsl.language.diagnostics import Refusal, Report, counted
 from pdedsl.language.terms import Stated
-from pdedsl.problem import AtTime, OnBoundary, Partial, Place, Selection
+from pdedsl.problem import AtTime, OnBoundary, Partial, Place
 
 
 class _Given(NamedTuple):
@@ -53,8 +52,10 @@ class InitialChecks:
     def refuse_wrong_count(self, exact_is_known: bool) -> None:
         orders = self._orders_in_time()
         highest = orders.max(axis=0, initial=0)
-        supplied = sum(self._independent(kind, highest) for kind in ("initial", "final"))
-        if supplied < highest.sum() and supplied < _degrees_of_freedom(orders):
+        supplied = self._count_conditions(highest > 0)
+        # Where `omega = -laplace(psi)`, either of the two can be given. A pressure is in no such equation.
+        stand_ins = (orders[orders.max(axis=1) == 0] == 0).any(axis=0)
+        if supplied < highest.sum() and self._count_conditions((highest > 0) | stand_ins) < _degrees_of_freedom(orders):
             self._refuse_missing(highest)
         finals = [each for each in self._conditions if each.term.kind == "final"]
         is_determined = len(orders) >= len(highest) and not exact_is_known
@@ -84,14 +85,9 @@ class InitialChecks:
     def _against_period(self, given: _Given) -> Iterator[str]:
         frame, value = self._calculus.frame, self._at_time_of(given, given.value)
         for axis in frame.periodic:
-            assert frame.shape is not None
-            coordinate, (low, high) = frame.space[axis], (corner[axis] for corner in frame.shape.bounds)
-            mirrored = algebra.substitute(
-                value, {coordinate: algebra.from_float(low) + algebra.from_float(high) - coordinate}
-            )
-            if gap := self._gap([value], [mirrored], OnBoundary(Selection((Plane(axis, low),)))):
-                name = self._calculus.symbol(*given.partial)
-                yield f"are not periodic in `{coordinate}`: `{name}` is {gap.left} at one end and {gap.right} at the other"
+            if (gap := gap_across_period(value, axis, self._calculus.probes)) and gap.size > DISAGREES:
+                values = f"is {gap.left} at one end and {gap.right} at the other"
+                yield f"are not periodic in `{frame.space[axis]}`: `{self._calculus.symbol(*given.partial)}` {values}"
 
     def _at_time_of(self, given: _Given, expression: sympy.Expr) -> sympy.Expr:
         assert isinstance(given.by.term.place, AtTime)
@@ -158,10 +154,13 @@ class InitialChecks:
         ]
         return [set(map(self._in_time_only, self._calculus.partials_in(each).values())) for each in residuals]
 
-    def _independent(self, kind: str, highest: np.ndarray) -> int:
-        """How many conditions there are at one time, counting neither repeats nor those on a pressure."""
-        read = [each for each in self._read_by(kind) if any(highest[partial.unknown] for partial in each)]
-        return min(len(read), len(set().union(*read)))
+    def _count_conditions(self, counts: np.ndarray) -> int:
+        """How many conditions there are on the unknowns marked in `counts`, leaving out repeats."""
+        total = 0
+        for kind in ("initial", "final"):
+            read = [each for each in self._read_by(kind) if any(counts[partial.unknown] for partial in each)]
+            total += min(len(read), len(set().union(*read)))
+        return total
 
     def _refuse_missing(self, highest: np.ndarray) -> None:
         read = set().union(*self._read_by("initial", "final"))

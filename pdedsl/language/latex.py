@@ -1,5 +1,7 @@
 """The equations and conditions of a problem as LaTeX."""
 
+from collections.abc import Mapping
+
 import sympy
 from sympy.printing.latex import LatexPrinter
 
@@ -11,6 +13,16 @@ from pdedsl.problem import AcrossInterface, AtPoint, AtTime, OnBoundary, Problem
 
 
 class _Printer(LatexPrinter):
+    def __init__(self, symbol_names: Mapping[sympy.Symbol, str]) -> None:
+        super().__init__({"symbol_names": symbol_names, "order": "none"})
+        self._sums: dict[sympy.Expr, str] = {}
+
+    def _print_Add(self, expression: sympy.Expr, order: str | None = None) -> str:
+        """A source in d dimensions repeats one sum of d terms d times."""
+        if expression not in self._sums:
+            self._sums[expression] = super()._print_Add(expression, order)
+        return self._sums[expression]
+
     def _print_Derivative(self, derivative: sympy.Derivative) -> str:
         operator = "".join(rf"\partial_{{{self._print(variable)}}}" for variable in derivative.variables)
         return rf"{operator}\left[{self._print(derivative.expr)}\right]"
@@ -36,9 +48,7 @@ def _rows(problem: Problem, term: Term) -> list[str]:
         stem = sympy.latex(sympy.Symbol(problem.unknowns[unknown]))
         names[symbol] = stem if not axes else f"({stem})_{{{subscript}}}" if "_" in stem else f"{stem}_{{{subscript}}}"
 
-    def written(expression: sympy.Basic) -> str:
-        return _Printer({"symbol_names": names, "order": "none"}).doprint(expression)
-
+    written = _Printer(names).doprint
     place = _place(problem, term)
     if isinstance(term.place, OnBoundary) and term.place.selection.test != sympy.true:
         place += rf" \text{{ where }} {written(term.place.selection.test)}"

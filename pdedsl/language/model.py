@@ -23,6 +23,7 @@ from pdedsl.language.terms import read_terms
 from pdedsl.problem import Formula, Problem, Term
 from pdedsl.settings import Settings
 
+_ESSENTIALS = {("domain", "time"): "domain x in [0, 1]", ("unknown",): "unknown u", ("equation",): "equation -u_xx = 1"}
 _NOT_YET = {
     "parameter": "make it a `const`, and solve once for each value with `--set`",
     "infer": "make it a `const`, and try values with `--set`",
@@ -116,25 +117,16 @@ def _open(blank: Problem, filename: str, report: Report) -> _Opened:
 
 def _require_essentials(script: Script, report: Report) -> None:
     """Without coordinates or unknowns every other line would be wrong too, so these end the reading."""
-    first = script.statements[0].span if script.statements else script.source.whole.part(0, 0)
-    lacking = [
-        example
-        for words, example in (
-            (("domain", "time"), "domain x in [0, 1]"),
-            (("unknown",), "unknown u"),
-            (("equation",), "equation -u_xx = 1"),
-        )
-        if not script.all(*words) and not script.has_broken(*words)
-    ]
-    if lacking and not (lacking[0].startswith("equation") and script.has_broken("")):
-        words = " or ".join(f"`{example.split()[0]}`" for example in lacking)
-        for statement in script.all("relation"):
-            refusal = spelling.missing_statement_word(statement.span, statement.text.split()[0], None)
-            report.error(statement.span, refusal.message, refusal.help)
-        if not report.failed:
-            report.error(first.part(0, 0), f"this model has no {words} statement", f"add a line such as `{lacking[0]}`")
-        if not lacking[0].startswith("equation"):
-            report.raise_errors()
+    lacking = [words for words in _ESSENTIALS if not script.all(*words) and not script.has_broken(*words)]
+    if lacking and not script.has_broken(""):  # a line with no statement word may be the missing one
+        start = script.statements[0].span if script.statements else script.source.whole
+        message = f"this model has no {' or '.join(f'`{words[0]}`' for words in lacking)} statement"
+        report.error(start.part(0, 0), message, f"add a line such as `{_ESSENTIALS[lacking[0]]}`")
+    if set(lacking) - {("equation",)}:
+        for line in (statement.span for statement in script.all("relation")):
+            with report.attempt(line):
+                raise spelling.missing_statement_word(line, line.text.split()[0], None)
+        report.raise_errors()
 
 
 def _parsed_overrides(overrides: Mapping[str, str], scope: Scope, report: Report) -> dict[str, Node]:

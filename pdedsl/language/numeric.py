@@ -74,6 +74,8 @@ class Values:
     def _computed(self, part: sympy.Basic) -> Any:
         if part.is_Symbol:
             return self.columns[part]
+        if part in (sympy.I, sympy.zoo):  # SymPy takes the sign out of a root when it can prove it
+            return np.float64(np.nan)
         if not part.args:
             return np.float64(float(part)) if isinstance(part, sympy.Expr) else np.bool_(bool(part))
         if isinstance(part, sympy.Piecewise):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from string import digits
 
 from pdedsl.language import limits, spelling
 from pdedsl.language.diagnostics import AlreadyReported, Refusal, Report, nearest
@@ -175,7 +176,7 @@ class Scope:
     def _stems(self, name: str) -> set[str]:
         """What the name would be a derivative or a component of."""
         stems = {name, name.partition("_")[0], name.rpartition("_")[0]}
-        return stems | {stem.rstrip("0123456789") for stem in stems}
+        return stems | {stem.rstrip(digits) for stem in stems}
 
     def _awaits_frame(self, name: str) -> bool:
         """Whether the name might be a derivative or component that a refused statement leaves undecided."""
@@ -196,15 +197,16 @@ class Scope:
         return Refusal(f"`{name}` is not defined", next(self._advice(node, local), ""))
 
     def _advice(self, node: Node, local: Container[str]) -> Iterator[str]:
+        """What an undefined name may have been meant as, likeliest first."""
         name = node.text
         stem, _, suffix = name.rpartition("_")
-        for vector in (name.rstrip("0123456789"), suffix.rstrip("0123456789")):
-            if f"{vector}1" in self.symbols and vector in self.symbols and not name.endswith(("_" + vector + "1", "_")):
-                count = sum(f"{vector}{index}" in self.symbols for index in range(1, limits.DIMENSION + 1))
+        halves = [(name[:cut], name[cut:]) for cut in range(1, min(len(name), 20))]
+        for vector in (name.rstrip(digits), suffix.rstrip(digits)):
+            if count := list(self._vectors.values()).count(vector):
                 yield f"the components of `{vector}` are `{vector}1` to `{vector}{count}`"
         if name.replace("_", "") in self.symbols:
             yield spelling.write(node.span, name.replace("_", ""))
-        for head, tail in ((name[:cut], name[cut:]) for cut in range(1, min(len(name), 20))):
+        for head, tail in halves:
             if head in self.symbols and self._is_field(head, local) and self._splits(tail):
                 yield f"a derivative is written with a subscript: {spelling.write(node.span, f'{head}_{tail}')}"
         if stem and self._is_field(stem, local):
@@ -220,7 +222,7 @@ class Scope:
             yield f"if it is the imaginary unit: {spelling.COMPLEX_FIELDS}"
         if name in spelling.NAME_ADVICE:
             yield spelling.NAME_ADVICE[name]
-        for head, tail in ((name[:cut], name[cut:]) for cut in range(1, min(len(name), 20))):
+        for head, tail in halves:
             if self._is_plain(head) and self._is_plain(tail):
                 yield spelling.write(node.span, f"{head}*{tail}")
         if close := nearest(name, [*self.declarations, *self.symbols, "pi", "normal", "manufactured", "exact", "rest"]):

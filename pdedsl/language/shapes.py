@@ -17,6 +17,8 @@ from pdedsl.language.syntax import Node
 if TYPE_CHECKING:
     from pdedsl.language.evaluator import Evaluator, Locals, Value
 
+_FURTHEST = 1e100  # so that areas and squared distances stay in range
+
 
 def shape_of(evaluator: Evaluator, node: Node, local: Locals) -> Shape:
     node = node.ungrouped()
@@ -52,7 +54,10 @@ def floats(value: Value) -> tuple[float, ...]:
     for entry in tensors.entries(value):
         if varying := sorted(map(str, algebra.symbols_in(entry))):
             raise Refusal(f"a position must be constant, but this depends on `{varying[0]}`")
-    return tuple(map(algebra.as_float, tensors.entries(value)))
+    point = tuple(map(algebra.as_float, tensors.entries(value)))
+    if max(map(abs, point)) > _FURTHEST:
+        raise Refusal(f"a position beyond {_FURTHEST:g} is past the limit")
+    return point
 
 
 def _built(constructor: Callable[..., Shape], *arguments: Any) -> Shape:
@@ -62,10 +67,9 @@ def _built(constructor: Callable[..., Shape], *arguments: Any) -> Shape:
         raise Refusal(str(error)) from None
     if getattr(shape, "piece_count", 1) > limits.SHAPES:
         raise Refusal(f"a shape of more than {limits.SHAPES:,} pieces is past the limit")
-    if not all(1e-150 < high - low < 1e150 for low, high in zip(*shape.bounds, strict=True)):
-        raise Refusal(
-            "this shape is empty" if isinstance(shape, Intersection) else "the size of this shape is out of range"
-        )
+    narrowest = min(high - low for low, high in zip(*shape.bounds, strict=True))
+    if narrowest < 1 / _FURTHEST:
+        raise Refusal(f"a size below {1 / _FURTHEST:g} is past the limit" if narrowest > 0 else "this shape is empty")
     return shape
 
 
