@@ -3,3 +3,6 @@
 
 class InputError(Exception):
     """Bad input. The message is complete, names the cause, and is shown as it stands."""
+
+    def for_terminal(self) -> str:
+        return f"error: {self}"

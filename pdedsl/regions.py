@@ -114,7 +114,7 @@ def _on_any(parts: Sequence[Part], points: Array, normals: Array) -> Array:
 
 
 def _across_interface(problem: Problem, shape: Shape, level: sympy.Expr, compile: Compiler) -> Region:
-    compiled = compile([level, *(_classical_derivative(level, coordinate) for coordinate in problem.space)])
+    compiled = compile([level, *(classical_derivative(level, coordinate) for coordinate in problem.space)])
 
     def evaluate(points: Array) -> tuple[Array, Array]:
         value, *gradient = compiled(points, None)
@@ -123,7 +123,10 @@ def _across_interface(problem: Problem, shape: Shape, level: sympy.Expr, compile
     return LevelSet(Interior(_input_shape(problem)), shape, evaluate)
 
 
-def _classical_derivative(expression: sympy.Expr, coordinate: sympy.Symbol) -> sympy.Expr:
+def classical_derivative(expression: sympy.Expr, coordinate: sympy.Symbol) -> sympy.Expr:
     """The derivative away from kinks and jumps, using only functions that the language has."""
-    derivative = expression.diff(coordinate).replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
+    # SymPy leaves the derivative of `abs` and `sign` unevaluated unless it can prove their argument real.
+    by_cases = expression.replace(sympy.Abs, lambda a: sympy.Piecewise((a, a > 0), (-a, True)))
+    by_cases = by_cases.replace(sympy.sign, lambda a: sympy.Piecewise((1, a > 0), (-1, True)))
+    derivative = by_cases.diff(coordinate).replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
     return derivative.replace(sympy.Heaviside, lambda argument, *_: (1 + sympy.sign(argument)) / 2)

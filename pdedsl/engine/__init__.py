@@ -1,0 +1,1 @@
+"""Networks, derivative propagation, optimisers, KRnet, samplers and the one DAS loop."""

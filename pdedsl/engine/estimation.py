@@ -1,0 +1,93 @@
+"""The error, estimated without the exact solution by solving the linearised error equation on fresh points.
+
+The correction is sought in a wider network, and almost undamped: within the trained network's own reach it is zero.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from pdedsl.engine.batches import Batch, batches_of, evaluate
+from pdedsl.engine.construction import Anchors, widened
+from pdedsl.engine.gauss_newton import lower_gram, solve_factored
+from pdedsl.engine.network import Network
+from pdedsl.engine.randomness import Random
+from pdedsl.engine.samplers import thinned
+from pdedsl.engine.sizes import Sizes
+from pdedsl.engine.survey import Survey
+from pdedsl.engine.terms import Expression
+from pdedsl.engine.work import Work, factorisation_cost, jacobian_cost
+
+_WIDENING = 1.5
+_MORE_POINTS = 1.5
+_MOST_WEIGHTS = 5000
+_CHUNK_POINTS = 1000
+
+
+def estimated_error(
+    network: Network, surveys: Sequence[Survey], anchors: Anchors, sizes: Sizes, work: Work, random: Random
+) -> float:
+    """The largest relative L2 error among the fields. `surveys` are of this network, at points it has not seen."""
+    loss = sum(survey.loss for survey in surveys)
+    if loss in (0, math.inf):
+        return loss
+    wider = widened(network, round(network.width * _WIDENING), anchors, random)
+    free = _free_weights(network, wider, random)
+
+    def batches() -> Iterator[Batch]:
+        for survey in surveys:
+            count = round(_MORE_POINTS * sizes.points_for(survey.term, len(free)))
+            chosen, measure = thinned(survey, count, random)
+            work.spent += jacobian_cost(survey.term, len(chosen), wider, len(free))
+            for part, share in zip(chosen.split(_CHUNK_POINTS), measure.split(_CHUNK_POINTS), strict=True):
+                weights = survey.row_weights[part] * share.sqrt()[:, None]
+                yield from batches_of(survey.term, survey.points[part], weights, wider)
+
+    correction = _linear_correction(wider, batches(), free)
+    work.spent += factorisation_cost(len(free))
+    inside = next(survey for survey in surveys if survey.term.interior)
+    return _relative_change(sizes.system.values, wider, correction, inside)
+
+
+def _free_weights(narrow: Network, wide: Network, random: Random) -> Tensor:
+    """The indices of the weights to correct. Those into new units do nothing, since nothing reads those units."""
+    free = torch.ones_like(wide.blocks.vector, dtype=torch.bool)
+    for name in wide.hidden:
+        wide.blocks.views(free)[name][narrow.width :] = False
+    indices = free.nonzero().flatten()
+    return indices[random.uniform(len(indices)).argsort()[:_MOST_WEIGHTS]].sort().values
+
+
+def _linear_correction(network: Network, batches: Iterable[Batch], free: Tensor) -> Tensor:
+    """The change in the free weights that best cancels the residual, to first order."""
+    gram, gradient = network.scale.new_zeros(len(free), len(free)), network.scale.new_zeros(len(free))
+    for batch in batches:
+        jacobian = gram.new_empty(batch.rows, network.size)
+        residual = batch.linearise(network, jacobian).flatten()
+        jacobian = jacobian[:, free]
+        gram += lower_gram(jacobian)
+        gradient += residual @ jacobian
+    ridge = gram.diagonal() + 1e-6 * gram.diagonal().mean() * (gram.diagonal() == 0)
+    share = 10 * torch.finfo(gram.dtype).eps
+    indefinite = torch.ones_like(free[0])
+    while indefinite and share < 1:
+        share *= 10
+        gram.diagonal().add_(ridge, alpha=share)
+        factor, indefinite = torch.linalg.cholesky_ex(gram)
+    return torch.zeros_like(network.blocks.vector).index_copy(0, free, -solve_factored(factor, gradient))
+
+
+def _relative_change(values: Expression, network: Network, change: Tensor, inside: Survey) -> float:
+    def norms(fields: Tensor) -> Tensor:
+        return (inside.weights @ fields.square()).sqrt()
+
+    # A complex step gives the derivative without the cancellation of a finite difference.
+    step = 1e-8 / max(1.0, float(change.abs().max()))
+    stepped = network.holding(torch.complex(network.blocks.vector, step * change))
+    fields = evaluate(values, stepped, inside.draw.points)
+    # A field that is zero, beside others that are not, is measured against its scale.
+    least = 0.1 * network.scale * (norms(fields.real - network.offset) / network.scale).max()
+    error = float((norms(fields.imag / step) / torch.maximum(norms(fields.real), least)).max())
+    return error if math.isfinite(error) else math.inf

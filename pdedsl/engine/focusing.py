@@ -1,0 +1,72 @@
+"""Fits flows to where a function is large, by annealing when the points at hand see too little of it."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from pdedsl.engine.krnet import Flow
+from pdedsl.engine.proposal import Draw, Proposal
+from pdedsl.engine.randomness import Random
+
+SEARCH_POINTS = 20_000
+_MOST_ROUNDS = 12
+_LEAST_EFFECTIVE_SIZE = 500
+_STEPS = 50
+
+
+def log_square(values: Tensor) -> Tensor:
+    """Of the largest component at each point; in logarithms, because the square of a peak's far tail underflows."""
+    return 2 * values.abs().nan_to_num(0, 0, 0).amax(-1).log()
+
+
+def effective_size(log_weights: Tensor) -> float:
+    return float(1 / log_weights.softmax(0).square().sum())
+
+
+def log_target(draw: Draw, log_height: Tensor, power: float = 1.0) -> Tensor:
+    """Log-weights under which the points follow a power of the height; uniformly, if that is zero throughout."""
+    return draw.log_weights + power * log_height if log_height.isfinite().any() else draw.log_weights
+
+
+def tempering(draw: Draw, log_height: Tensor, least_size: float) -> float:
+    """The largest power, up to one, that leaves an effective sample of `least_size`, or half of what is possible."""
+    least_size = min(least_size, effective_size(log_target(draw, log_height, 1e-9)) / 2)
+    power = 1.0
+    while power > 1e-9 and effective_size(log_target(draw, log_height, power)) < least_size:
+        power *= 0.8
+    return power
+
+
+def fitted_flow(start: Flow | None, draw: Draw, log_weights: Tensor, steps: int, random: Random) -> Flow:
+    if start is None:
+        dimension = draw.cube.shape[1]
+        start = Flow.initial(dimension, step=-(-dimension // 3), couplings=2, width=24, random=random)
+    return start.fitted(draw.cube, log_weights.softmax(0), steps, random)
+
+
+def focused(proposal: Proposal, log_height: Callable[[Draw], Tensor], random: Random) -> Proposal:
+    """Adds a flow that follows the height, unless the proposal already sees enough of it."""
+    if not proposal.region.cube_dimension:
+        return proposal
+    flow, current = None, proposal
+    for _ in range(_MOST_ROUNDS):
+        draw = current.draw(SEARCH_POINTS, random)
+        if not len(draw.points):
+            break
+        heights = log_height(draw).nan_to_num(-torch.inf, -torch.inf, -torch.inf)
+        seen = effective_size(log_target(draw, heights))
+        if flow is None and seen > _LEAST_EFFECTIVE_SIZE and draw.acceptance > 0.05:
+            break
+        power = tempering(draw, heights, _LEAST_EFFECTIVE_SIZE)
+        flow = fitted_flow(flow, draw, log_target(draw, heights, power), _STEPS, random)
+        current = Proposal(proposal.region, (flow,))
+        if power == 1 and seen > _LEAST_EFFECTIVE_SIZE / 2:
+            break
+    return proposal if flow is None else Proposal(proposal.region, (*proposal.flows, flow))
+
+
+def focused_on_beacons(proposal: Proposal, beacons: Sequence[Callable[[Tensor], Tensor]], random: Random) -> Proposal:
+    for beacon in beacons:
+        proposal = focused(proposal, lambda draw, beacon=beacon: beacon(draw.points), random)  # type: ignore[misc]
+    return proposal

@@ -1,0 +1,159 @@
+"""The network: a jet goes forward through it, and one pass back gives a Jacobian row for every point.
+
+Each block is one layer's matrix, with the bias as its last column. With a `projection` block, the first hidden
+layer also sees the squares of learned linear forms of the inputs, and so any quadratic, however it is turned.
+The output layer reads the features and every hidden layer.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pdedsl.engine import activations
+from pdedsl.engine.blocks import Blocks
+from pdedsl.engine.jets import Channels, Trace
+
+PROJECTION, OUTPUT = "projection", "output"
+_FIXED = ("centre", "radius", "offset", "scale", "forms")
+_FIRST_ACTIVATIONS = {"tanh": activations.tanh, "sine": activations.sine}
+
+
+def hidden_name(index: int) -> str:
+    return f"hidden{index + 1}"
+
+
+@dataclass(frozen=True)
+class Pass:
+    """A forward pass: the fields' jet, and for each layer its input and the trace of its activation."""
+
+    channels: Channels
+    fields: Tensor
+    inputs: Mapping[str, Tensor]
+    traces: Mapping[str, Trace]
+
+
+@dataclass(frozen=True)
+class Network:
+    blocks: Blocks
+    # Features enter as (feature - centre)/radius, and fields leave as offset + scale*output.
+    centre: Tensor
+    radius: Tensor
+    offset: Tensor
+    scale: Tensor
+    forms: Tensor  # (any, feature): linear forms that are not learned, whose squares join the inputs
+    first_activation: str
+
+    @cached_property
+    def layers(self) -> dict[str, Tensor]:
+        return self.blocks.views()
+
+    @property
+    def hidden(self) -> list[str]:
+        return [name for name in self.blocks.shapes if name not in (PROJECTION, OUTPUT)]
+
+    @property
+    def size(self) -> int:
+        return len(self.blocks.vector)
+
+    @property
+    def width(self) -> int:
+        return max(self.blocks.shapes[name][0] for name in self.hidden)
+
+    def holding(self, vector: Tensor) -> "Network":
+        return replace(self, blocks=self.blocks.holding(vector))
+
+    def with_layers(self, layers: Mapping[str, Tensor]) -> "Network":
+        return replace(self, blocks=Blocks.of({**self.layers, **layers}))
+
+    def rescaled(self, scale: Tensor) -> "Network":
+        """The same function, with its output layer in other units."""
+        return replace(self.with_layers({OUTPUT: self.layers[OUTPUT] * (self.scale / scale)[:, None]}), scale=scale)
+
+    def architecture(self) -> dict[str, Any]:
+        return {"layers": list(self.layers), "first_activation": self.first_activation}
+
+    def tensors(self) -> dict[str, Tensor]:
+        return self.layers | {name: getattr(self, name) for name in _FIXED}
+
+    @staticmethod
+    def restored(architecture: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> "Network":
+        blocks = Blocks.of({name: tensors[name] for name in architecture["layers"]})
+        return Network(blocks, first_activation=architecture["first_activation"], **{n: tensors[n] for n in _FIXED})
+
+    def prepare(self, channels: Channels, features: Tensor) -> Tensor:
+        """The part of the forward pass that no weight enters."""
+        jet = torch.cat([features[:1] - self.centre, features[1:]]) / self.radius
+        if not len(self.forms):
+            return jet
+        z = jet @ self.forms.T
+        return torch.cat([jet, channels.compose(activations.square(z[0], channels.order), z)[0]], -1)
+
+    def forward(self, channels: Channels, jet: Tensor, reversible: bool = False) -> Pass:
+        """`jet` comes from `prepare`. Only a `reversible` pass can be pulled back."""
+        jet = jet.to(self.blocks.vector.dtype)
+        inputs, traces, seen = {}, {}, [jet[..., : len(self.centre)]]
+
+        def affine(name: str, parts: list[Tensor]) -> Tensor:
+            """Joining the parts would cost more than multiplying them, so only a reversible pass does."""
+            if reversible:
+                inputs[name] = torch.cat(parts, -1) if len(parts) > 1 else parts[0]
+            first, *others, bias = self.layers[name].T.split([*(part.shape[-1] for part in parts), 1])
+            z = parts[0].flatten(0, 1) @ first
+            for part, weights in zip(parts[1:], others, strict=True):
+                z.addmm_(part.flatten(0, 1), weights)
+            z = z.unflatten(0, jet.shape[:2])
+            z[0] += bias[0]
+            return z
+
+        def layer(name: str, parts: list[Tensor], activation: activations.Activation) -> Tensor:
+            z = affine(name, parts)
+            y, traces[name] = channels.compose(activation(z[0], channels.order + reversible), z)
+            return y
+
+        below = [jet, layer(PROJECTION, [jet], activations.square)] if PROJECTION in self.layers else [jet]
+        for index, name in enumerate(self.hidden):
+            below = [layer(name, below, activations.tanh if index else _FIRST_ACTIVATIONS[self.first_activation])]
+            seen += below
+        fields = affine(OUTPUT, seen) * self.scale
+        fields[0] += self.offset
+        return Pass(channels, fields, inputs, traces)
+
+    def _pull_back(self, done: Pass, cotangent: Tensor) -> Iterator[tuple[str, Tensor]]:
+        """From the cotangent of the fields to that of each layer's affine output."""
+        at_output = cotangent * self.scale
+        yield OUTPUT, at_output
+        direct = self.layers[OUTPUT][:, len(self.centre) : -1].chunk(len(self.hidden), 1)
+        above = OUTPUT
+        for name, weights in zip(reversed(self.hidden), reversed(direct), strict=True):
+            incoming = at_output @ weights
+            if above != OUTPUT:
+                incoming.flatten(0, 1).addmm_(cotangent.flatten(0, 1), self.layers[above][:, :-1])
+            above, cotangent = name, done.channels.pull_back(done.traces[name], incoming)
+            yield name, cotangent
+        if PROJECTION in self.layers:
+            incoming = cotangent @ self.layers[self.hidden[0]][:, len(self.centre) : -1]
+            yield PROJECTION, done.channels.pull_back(done.traces[PROJECTION], incoming)
+
+    def jacobian(self, done: Pass, cotangent: Tensor, rows: Tensor) -> None:
+        """Fills one row for each group of neighbouring sites: the sum of cotangent ⊗ input over channels and sites."""
+        blocks = self.blocks.views(rows)
+        for name, pulled in self._pull_back(done, cotangent):
+            outer = torch.bmm(pulled.permute(1, 2, 0), done.inputs[name].transpose(0, 1))
+            bias = pulled[0]
+            if len(outer) > len(rows):
+                outer, bias = (part.unflatten(0, (len(rows), -1)).sum(1) for part in (outer, bias))
+            blocks[name][:, :, :-1] = outer
+            blocks[name][:, :, -1] = bias
+
+    def gradient(self, done: Pass, cotangent: Tensor) -> Tensor:
+        """The sum of the Jacobian's rows, without forming them."""
+        total = torch.empty_like(self.blocks.vector)
+        blocks = self.blocks.views(total)
+        for name, pulled in self._pull_back(done, cotangent):
+            blocks[name][:, :-1] = pulled.flatten(0, 1).T @ done.inputs[name].flatten(0, 1)
+            blocks[name][:, -1] = pulled[0].sum(0)
+        return total

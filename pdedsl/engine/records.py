@@ -1,0 +1,36 @@
+"""What training reports: a line for each stage, and the outcome."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from pdedsl.engine.network import Network
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The state after a stage. Stage 0 is the untrained network, once the flow has found the data."""
+
+    index: int
+    steps: int  # since the start
+    seconds: float  # since the start
+    residual: float  # relative, at fresh points
+    weights: int
+    points: int
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: str  # converged, budget or failed
+    message: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    network: Network
+    samples: Tensor
+    residual: float
+    estimated_error: float
+    history: Sequence[Stage]
+    verdict: Verdict

@@ -1,0 +1,144 @@
+"""Sizes of the fields and of each residual, measured from the problem so that a change of units changes nothing."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pdedsl.engine.batches import Points, field_gradients
+from pdedsl.engine.jets import Axes, Channels
+from pdedsl.engine.randomness import Random
+from pdedsl.engine.terms import Term
+
+_CONDITION_WEIGHT = 5.0
+_PROBES = 32
+
+
+@dataclass(frozen=True)
+class Scales:
+    """Each field is about `offset` ± `size`, and varies over `lengths` along the inputs."""
+
+    offset: Tensor
+    size: Tensor
+    lengths: Sequence[float]
+
+    def rate(self, axes: Axes) -> float:
+        return 1 / math.prod(self.lengths[axis] for axis in axes)
+
+    def variation(self, channels: Channels) -> Tensor:
+        """The typical size of each entry of the fields' jet, (channel, 1, unknown)."""
+        rates = [sum(abs(weight) * self.rate(axes) for weight, axes in channel) for channel in channels.all]
+        return self.size.new_tensor(rates)[:, None, None] * self.size
+
+    def sensitivities(self, term: Term, points: Points) -> Tensor:
+        """What a typical change in each entry of the jet does to the residual: (component, channel, site, unknown)."""
+        variation = self.variation(term.expression.channels)
+        data = points.data.flatten(0, 1)
+        _, gradients = field_gradients(term.expression, _about(self.offset, variation.expand(-1, len(data), -1)), data)
+        return (torch.stack(gradients) * variation).abs()
+
+    def row_weights(self, term: Term, points: Points) -> Tensor:
+        """One over the change in each residual that a typical change in the fields makes, (point, component)."""
+        sizes = self.sensitivities(term, points).sum((1, 3)).T
+        sizes = sizes.unflatten(0, (len(points), -1)).amax(1)
+        # Where the operator degenerates, the residual must not be blown up without bound.
+        sizes = sizes.clamp(min=1e-3 * sizes.mean(0))
+        return (1 if term.interior else _CONDITION_WEIGHT) / torch.where(sizes > 0, sizes, 1)
+
+
+def _about(offset: Tensor, variation: Tensor) -> Tensor:
+    return torch.cat([variation[:1] + offset, variation[1:]])
+
+
+def field_offsets(terms: Sequence[Term], points: Sequence[Points], unknowns: int) -> Tensor:
+    """The median of the constants that would meet the conditions on each field, such as 293 K."""
+    found: list[list[tuple[int, Tensor]]] = [[] for _ in range(unknowns)]
+    for term, at in zip(terms, points, strict=True):
+        if term.interior or len(term.sites) > 1:
+            continue
+        data = at.data[:256, 0]
+        jet = data.new_zeros(len(term.expression.channels), len(data), unknowns)
+        jet[0] = 1
+        for component, gradient in enumerate(field_gradients(term.expression, jet, data)[1]):
+            read = gradient[0].any(0).nonzero().flatten().tolist()
+            if len(read) == 1:
+                roots = _constant_roots(term, component, read[0], jet.clone(), data)
+                found[read[0]].append((term.expression.channels.order, roots))
+    offsets = points[0].data.new_zeros(unknowns)
+    for unknown, candidates in enumerate(found):
+        lowest = min((order for order, roots in candidates if len(roots)), default=None)
+        if lowest is not None:
+            offsets[unknown] = torch.cat([roots for order, roots in candidates if order == lowest]).median()
+    return offsets
+
+
+def _constant_roots(term: Term, component: int, unknown: int, jet: Tensor, data: Tensor) -> Tensor:
+    """Newton's method at each point; the points where it does not settle are left out."""
+    value = jet[0, :, unknown]
+    for _ in range(200):
+        residual, gradients = field_gradients(term.expression, jet, data)
+        step = residual[:, component] / gradients[component][0, :, unknown]
+        value -= step
+        moving = step.abs() > 1e-4 * value.abs()
+        if not moving.any():
+            break
+    return value[~moving & value.isfinite()]
+
+
+def field_sizes(
+    terms: Sequence[Term], points: Sequence[Points], offset: Tensor, lengths: Sequence[Sequence[float]], random: Random
+) -> Tensor:
+    """How far each field must move from its offset to balance the data, or else the other fields."""
+    probes = [_Probe(*given, offset, random) for given in zip(terms, points, lengths, strict=True)]
+    sizes = torch.zeros_like(offset)
+    for unknown in range(len(offset)):
+        sizes[unknown] = torch.cat(
+            [probe.balancing(unknown, probe.forcing) for probe in probes] + [sizes[:1] * 0]
+        ).max()
+    while (missing := (sizes == 0).nonzero().flatten().tolist()) and sizes.any():
+        drives = [probe.response(sizes[None])[0] for probe in probes]
+        for unknown in missing:
+            balances = torch.cat([probe.balancing(unknown, drive) for probe, drive in zip(probes, drives, strict=True)])
+            sizes[unknown] = balances.max() if len(balances) else 0
+        if not sizes[missing].any():
+            break
+    return torch.where(sizes > 0, sizes, torch.where(offset != 0, offset.abs(), 1))
+
+
+class _Probe:
+    """A term at the points where the constant fields miss it most, under random changes of the fields."""
+
+    def __init__(self, term: Term, points: Points, lengths: Sequence[float], offset: Tensor, random: Random) -> None:
+        self._expression, self._offset = term.expression, offset
+        unit = Scales(offset, torch.ones_like(offset), lengths).variation(term.expression.channels)
+        data = points.data[:, 0]
+        at_rest = self._values(torch.zeros_like(unit).expand(-1, len(data), -1), data).nan_to_num(0, 0, 0)
+        self.forcing = at_rest.abs().amax(0)
+        worst = (at_rest / self.forcing).nan_to_num(0).abs().amax(-1).argsort(descending=True, stable=True)
+        chosen = worst[torch.arange(_PROBES, device=worst.device) % len(worst)]
+        self._data, self._at_rest = data[chosen], at_rest[chosen]
+        self._unit = unit * random.normal(len(unit), _PROBES, len(offset))
+
+    def _values(self, variation: Tensor, data: Tensor) -> Tensor:
+        return self._expression.evaluate(_about(self._offset, variation), data)
+
+    def response(self, sizes: Tensor) -> Tensor:
+        """For each row of field sizes, the mean change in each component."""
+        variation = (self._unit[:, None] * sizes[:, None]).flatten(1, 2)
+        values = self._values(variation, self._data.repeat(len(sizes), 1)).unflatten(0, (len(sizes), -1))
+        return (values - self._at_rest).abs().nanmean(1)
+
+    def balancing(self, unknown: int, drive: Tensor) -> Tensor:
+        """For each driven component that reads the field, the size at which its response reaches the drive."""
+        exponents = torch.arange(-36, 37, device=drive.device, dtype=drive.dtype)
+        sizes = drive.new_zeros(len(exponents), len(self._offset))
+        sizes[:, unknown] = 10**exponents
+        response = self.response(sizes)
+        reached = response >= drive
+        first = reached.to(torch.int8).argmax(0, keepdim=True)
+        upper, lower = response.gather(0, first)[0], response.gather(0, (first - 1).clamp(min=0))[0]
+        # Between two decades the response is close to a power law.
+        overshoot = ((upper / drive).log() / (upper / lower).log()).nan_to_num(0, 0, 0)
+        return (10 ** (exponents[first[0]] - overshoot))[(drive > 0) & reached.any(0)]

@@ -1,0 +1,87 @@
+"""Before any training: find where the data is, and measure the scales."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from pdedsl.engine.construction import anchors_of, empty_network, residual_lengths, widened
+from pdedsl.engine.focusing import SEARCH_POINTS, focused, focused_on_beacons, log_square
+from pdedsl.engine.network import OUTPUT, Network
+from pdedsl.engine.proposal import Draw, Proposal
+from pdedsl.engine.randomness import Random
+from pdedsl.engine.scales import Scales, field_offsets, field_sizes
+from pdedsl.engine.sizes import Sizes
+from pdedsl.engine.stiffness import Stiffness, stiffness_of
+from pdedsl.engine.survey import Survey, points_of, resting_residual
+from pdedsl.engine.terms import System, Term
+from pdedsl.errors import InputError
+
+_POINTS = 4000
+
+
+@dataclass(frozen=True)
+class Start:
+    system: System
+    proposals: Sequence[Proposal]
+    surveys: Sequence[Survey]  # of constant fields
+    scales: Scales
+    stiffness: Stiffness
+    features: Tensor  # at uniform points
+
+    def network(self, kind: str, sizes: Sizes, random: Random) -> Network:
+        """Its fields are constant, so the first residual is the data."""
+        network = empty_network(self.features, self.system.unknowns, sizes.depth(kind), kind)
+        anchors = anchors_of(self.system, self.surveys, self.stiffness.rates, network, random)
+        network = widened(network, sizes.first_width(kind), anchors, random)
+        if not all(math.isfinite(survey.loss) for survey in self.surveys):
+            # An operator such as grad(u)/|grad(u)| is undefined for constant fields.
+            network = network.with_layers({OUTPUT: 0.02 * random.normal(*network.layers[OUTPUT].shape)})
+        sizes.refuse_if_too_large(network)
+        return replace(network, offset=self.scales.offset, scale=self.scales.size)
+
+
+def start_of(system: System, random: Random) -> Start:
+    terms = system.terms
+    points = [points_of(system, term, _first_draw(term, random)) for term in terms]
+    offset = field_offsets(terms, points, system.unknowns)
+    lengths = [(high - low) / 2 for low, high in zip(system.low, system.high, strict=True)]
+    scales = Scales(offset, field_sizes(terms, points, offset, [lengths] * len(terms), random), lengths)
+
+    proposals = [_focused_on_data(system, term, scales, random) for term in terms]
+    surveys = []
+    for term, proposal in zip(terms, proposals, strict=True):
+        draw = proposal.draw(SEARCH_POINTS, random)
+        surveys.append(Survey.at_rest(term, draw, points_of(system, term, draw), scales))
+
+    # A narrow source of a given height makes a smaller solution than a broad one.
+    features = system.values.features(Proposal(system.domain).draw(_POINTS, random).points)[0]
+    frame = empty_network(features, system.unknowns, 1, "plain")
+    narrowing = [_narrowing(system, survey, frame, random) for survey in surveys]
+    local = [[length * factor for length in lengths] for factor in narrowing]
+    scales = replace(scales, size=field_sizes(terms, [survey.points for survey in surveys], offset, local, random))
+    return Start(system, proposals, surveys, scales, stiffness_of(surveys, scales), features)
+
+
+def _first_draw(term: Term, random: Random) -> Draw:
+    draw = Proposal(term.region).draw(_POINTS, random)
+    if not len(draw.points):
+        raise InputError(f"no point could be found for {term.label}; its set is empty or too thin to sample")
+    return draw
+
+
+def _focused_on_data(system: System, term: Term, scales: Scales, random: Random) -> Proposal:
+    def log_height(draw: Draw) -> Tensor:
+        points = points_of(system, term, draw)
+        return log_square(resting_residual(term, points, scales.offset, scales.row_weights(term, points)))
+
+    return focused_on_beacons(focused(Proposal(term.region), log_height, random), term.beacons, random)
+
+
+def _narrowing(system: System, survey: Survey, network: Network, random: Random) -> float:
+    if not survey.term.interior:
+        return 1.0
+    _, lengths = residual_lengths(system, survey, network, random)
+    return min(1.0, float(torch.median(lengths)) / math.sqrt(len(system.low)))

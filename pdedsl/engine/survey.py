@@ -1,0 +1,82 @@
+"""A term's residual at fresh candidate points: it judges the network, trains the flow, and picks the next points."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from pdedsl.engine.batches import Points, batches_of, weighted_rows
+from pdedsl.engine.focusing import log_square, log_target
+from pdedsl.engine.network import Network
+from pdedsl.engine.proposal import Draw
+from pdedsl.engine.scales import Scales
+from pdedsl.engine.terms import System, Term
+
+
+def points_of(system: System, term: Term, draw: Draw) -> Points:
+    points, normals, count = draw.points, draw.normals, len(term.sites)
+    low, high = points.new_tensor([system.low, system.high])
+    # Just far enough that rounding cannot put a site back on the surface.
+    gap = 100 * torch.finfo(points.dtype).eps * torch.maximum(low.abs(), high.abs())
+    if count > 1 and normals is not None:
+        sides = points.new_tensor([site.side for site in term.sites])[:, None]
+        points = (points[:, None] + sides * (gap * normals)[:, None]).flatten(0, 1)
+        normals = normals.repeat_interleave(count, 0)
+    data = term.expression.data(points, normals)
+    if not data.isfinite().all():
+        # A formula such as x*log(x) has a limit on the boundary, but no value there.
+        inward = ((low + high) / 2 - points).sign() if normals is None else -normals
+        data = torch.where(data.isfinite(), data, term.expression.data(points + gap * inward, normals))
+    return Points(points.unflatten(0, (-1, count)), data.unflatten(0, (-1, count)))
+
+
+def resting_residual(term: Term, points: Points, offset: Tensor, row_weights: Tensor) -> Tensor:
+    """The residual of constant fields: the data that drives the problem."""
+    jet = offset.new_zeros(len(term.expression.channels), len(points) * len(term.sites), len(offset))
+    jet[0] = offset
+    values = term.expression.evaluate(jet, points.data.flatten(0, 1))
+    return (values.unflatten(0, (len(points), -1)) * weighted_rows(term, row_weights)).sum(1)
+
+
+@dataclass(frozen=True)
+class Survey:
+    term: Term
+    draw: Draw
+    points: Points
+    row_weights: Tensor
+    residual: Tensor  # (point, component), times the row weights
+
+    @staticmethod
+    def at_rest(term: Term, draw: Draw, points: Points, scales: Scales) -> "Survey":
+        row_weights = scales.row_weights(term, points)
+        return Survey(term, draw, points, row_weights, resting_residual(term, points, scales.offset, row_weights))
+
+    def under(self, network: Network) -> "Survey":
+        batches = batches_of(self.term, self.points, self.row_weights, network)
+        return replace(self, residual=torch.cat([batch.residual(network) for batch in batches]))
+
+    @cached_property
+    def weights(self) -> Tensor:
+        return self.draw.log_weights.exp()
+
+    @cached_property
+    def loss(self) -> float:
+        """The mean square of the residual over the term's whole region."""
+        loss = float(self.weights @ self.residual.square().sum(-1))
+        return loss if math.isfinite(loss) else math.inf
+
+    @cached_property
+    def mean_size(self) -> float:
+        """The mean of the residual's size, in which a thin spike counts for little."""
+        return float(self.weights @ self.residual.norm(dim=-1)) if math.isfinite(self.loss) else math.inf
+
+    @cached_property
+    def log_height(self) -> Tensor:
+        return log_square(self.residual)
+
+    @cached_property
+    def shares(self) -> Tensor:
+        """Each point's share of the loss."""
+        return log_target(self.draw, self.log_height).softmax(0)
