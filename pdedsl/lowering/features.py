@@ -1,0 +1,82 @@
+"""What the network is fed beyond the coordinates: functions that carry the structure of the problem."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import sympy
+
+from pdedsl.geometry import Corner, Shape, reentrant_corners
+from pdedsl.problem import Kink, Problem
+from pdedsl.regions import input_bounds
+
+_MOST_OF_A_KIND = 16
+
+
+@dataclass(frozen=True)
+class Features:
+    axes: tuple[int, ...]  # inputs fed as they are
+    extra: tuple[sympy.Expr, ...]
+
+
+def features_of(problem: Problem) -> Features:
+    """A periodic coordinate is replaced by its sine and cosine, which makes every derivative periodic too."""
+    low, high = input_bounds(problem)
+    waves = []
+    for axis in problem.periodic:
+        phase = 2 * math.pi / (high[axis] - low[axis]) * (problem.inputs[axis] - low[axis])
+        waves += [sympy.sin(phase), sympy.cos(phase)]
+    periodic = {problem.inputs[axis] for axis in problem.periodic}
+    kinks = sorted(problem.kinks, key=lambda kink: kink.order)[:_MOST_OF_A_KIND]
+    creases = [_crease(kink) for kink in kinks if not periodic & kink.level.free_symbols]
+    axes = tuple(axis for axis in range(len(problem.inputs)) if axis not in problem.periodic)
+    return Features(axes, (*waves, *creases, *_corner_functions(problem)))
+
+
+def _crease(kink: Kink) -> sympy.Expr:
+    """Smooth on each side of the surface, with the first jump in the derivative of the kink's order."""
+    level = _without_cone(kink.level)
+    return sympy.Piecewise((level**kink.order, level > 0), (-(level**kink.order), True))
+
+
+def _without_cone(level: sympy.Expr) -> sympy.Expr:
+    """`|x| - r` has the same zeros as `|x|^2 - r^2`, which is smooth at the centre."""
+    roots = [
+        part
+        for part in sympy.Add.make_args(level)
+        if isinstance(root := part.as_independent(*level.free_symbols)[1], sympy.Abs)
+        or (root.is_Pow and root.exp == sympy.S.Half)
+    ]
+    if len(roots) != 1 or not (rest := level - roots[0]).is_number or rest == 0:
+        return level
+    return roots[0] ** 2 - rest**2
+
+
+def _corner_functions(problem: Problem) -> list[sympy.Expr]:
+    """At a re-entrant corner of angle ω, a second-order solution goes like the parts of z^(π/ω)."""
+    orders = {len(partial.axes) for term in problem.terms for partial in term.partials.values()}
+    if problem.shape is None or problem.periodic or max(orders) != 2:
+        return []
+    corners = reentrant_corners(problem.shape)
+    if 2 * len(corners) > _MOST_OF_A_KIND:
+        return []
+    functions = []
+    for corner in corners:
+        x, y = (coordinate - value for coordinate, value in zip(problem.space, corner.point, strict=True))
+        cosine, sine = corner.bisector
+        along, across = cosine * x + sine * y, cosine * y - sine * x
+        square, angle = x**2 + y**2, sympy.atan2(across, along)
+        if gap := _gap_behind(problem.shape, corner):
+            # The branch cut must not come back into the domain: z/(z + a) ends it inside the hole.
+            square /= (along + gap / 2) ** 2 + across**2
+            angle -= sympy.atan2(across, along + gap / 2)
+        power = math.pi / corner.angle
+        functions += [square ** (power / 2) * wave(power * angle) for wave in (sympy.cos, sympy.sin)]
+    return functions
+
+
+def _gap_behind(shape: Shape, corner: Corner) -> float | None:
+    """How far the ray that leaves the corner outwards goes before it meets the domain again, if it does."""
+    distances = math.dist(*shape.bounds) * np.geomspace(1e-4, 1, 4000)
+    inside = shape.contains(np.array(corner.point) - distances[:, None] * np.array(corner.bisector))
+    return float(distances[inside.argmax()]) if inside.any() else None

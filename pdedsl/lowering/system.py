@@ -1,0 +1,166 @@
+"""Lowers each term of a problem to generated functions, and binds them to the points where they hold."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sympy
+from torch import Tensor
+
+from pdedsl.engine.jets import Channel, Channels
+from pdedsl.engine.terms import Expression, Site, System, Term
+from pdedsl.lowering.beacons import approaches, log_heights
+from pdedsl.lowering.features import features_of
+from pdedsl.lowering.separation import separate
+from pdedsl.lowering.source import Function, Module
+from pdedsl.problem import AcrossInterface, Formula, Inside, Partial, Problem
+from pdedsl.regions import classical_derivative, input_bounds, region_of
+
+_HERE = (Site(1.0, 0),)
+_JUMP = (Site(1.0, 1), Site(-1.0, -1))
+
+
+@dataclass(frozen=True)
+class Lowered:
+    system: System
+    source: str
+
+
+def lower(problem: Problem) -> Lowered:
+    """The exact solution is left out, so the engine has no way to read it."""
+    writer = _Writer(problem)
+    terms = []
+    for term in problem.terms:
+        label = f"line {term.line}: {term.statement}"
+        expression = writer.expression(term.kind, term.residual, label)
+        region = region_of(problem, term.place, writer.pointwise)
+        sites = _JUMP if isinstance(term.place, AcrossInterface) else _HERE
+        interior = isinstance(term.place, Inside)
+        heights = log_heights(term.residual.components, problem.inputs)
+        heights += approaches([kink.level for kink in problem.kinks]) if interior else []
+        terms.append(Term(label, expression, region, interior, sites, writer.beacons(heights)))
+    values = writer.expression("values", _unknowns(problem), "the unknowns themselves")
+    domain = region_of(problem, Inside(), writer.pointwise)
+    system = System(terms, domain, *input_bounds(problem), values, writer.features.axes, _arrow(problem))
+    return Lowered(system, writer.module.source)
+
+
+def lower_formula(problem: Problem, formula: Formula) -> Expression:
+    return _Writer(problem).expression("formula", formula, "")
+
+
+def lower_unknowns(problem: Problem) -> Expression:
+    return lower_formula(problem, _unknowns(problem))
+
+
+def lower_exact(problem: Problem) -> Callable[[Tensor], dict[str, Tensor]]:
+    """For reports: from points to each exact field there."""
+    fields = _Writer(problem).pointwise(list(problem.exact.values()))
+    return lambda points: dict(zip(problem.exact, fields(points), strict=True))
+
+
+def lower_beacons(problem: Problem, expressions: Sequence[sympy.Expr]) -> list[Callable[[Tensor], Tensor]]:
+    return _Writer(problem).beacons(log_heights(expressions, problem.inputs))
+
+
+def _arrow(problem: Problem) -> int:
+    kinds = {term.kind for term in problem.terms}
+    return ("initial" in kinds) - ("final" in kinds)
+
+
+def _unknowns(problem: Problem) -> Formula:
+    partials = {sympy.Dummy(name, real=True): Partial(index, ()) for index, name in enumerate(problem.unknowns)}
+    return Formula(tuple(partials), partials)
+
+
+class _Writer:
+    def __init__(self, problem: Problem) -> None:
+        self.module = Module()
+        self._problem = problem
+        self.features = features_of(problem)
+        self._feature_functions: dict[tuple[Channel, ...], Callable[[Tensor], Tensor]] = {}
+
+    def expression(self, stem: str, formula: Formula, comment: str) -> Expression:
+        parts = separate(formula)
+        channels = Channels(reading.channel for reading in parts.readings.values())
+        name = self.module.unused_name(stem)
+        features = self._features_for(channels)
+
+        data = self._reading_points(f"{name}_data", list(parts.data.values()), comment)
+        if parts.data:
+            data.return_columns(list(parts.data.values()))
+        else:
+            data.add("return points[:, :0]")
+
+        core = Function(name, "jet, data", "jet[0, :, 0]", comment)
+        core.unpack(parts.data, "data")
+        for symbol, (unknown, channel) in parts.readings.items():
+            note = f"  # {self._describe(channel)}" if len(channel) > 1 else ""
+            core.add(f"{core.name_of(symbol)} = jet[{channels.index[channel]}, :, {unknown}]{note}")
+        core.return_columns(parts.core)
+        return Expression(channels, len(parts.core), features, self.module.define(data), self.module.define(core))
+
+    def pointwise(self, expressions: Sequence[sympy.Basic]) -> Any:
+        """Expressions without fields, such as the tests that decide where a term holds."""
+        function = self._reading_points(self.module.unused_name("place"), expressions)
+        function.add(f"return [{', '.join(function.compute(expressions))}]")
+        return self.module.define(function)
+
+    def beacons(self, heights: Sequence[sympy.Expr]) -> list[Callable[[Tensor], Tensor]]:
+        functions = []
+        for height in heights:
+            comment = "a log-height that leads the sampler to a small feature of the data"
+            function = self._reading_points(self.module.unused_name("beacon"), [height], comment)
+            function.add(f"return {function.compute([height])[0]}")
+            functions.append(self.module.define(function))
+        return functions
+
+    def _reading_points(self, name: str, expressions: Sequence[sympy.Basic], comment: str = "") -> Function:
+        function = Function(name, "points, normals=None", "points[:, 0]", comment)
+        read = set().union(*(expression.free_symbols for expression in expressions))
+        if read.intersection(self._problem.inputs):
+            function.unpack(self._problem.inputs, "points")
+        if read.intersection(self._problem.normal):
+            function.unpack(self._problem.normal, f"normals[:, :{len(self._problem.normal)}]")
+        return function
+
+    def _features_for(self, channels: Channels) -> Callable[[Tensor], Tensor]:
+        if channels.all not in self._feature_functions:
+            self._feature_functions[channels.all] = self.module.define(self._write_features(channels))
+        return self._feature_functions[channels.all]
+
+    def _write_features(self, channels: Channels) -> Function:
+        axes, extra = self.features.axes, self.features.extra
+        listed = ", ".join(self._describe(channel) for channel in channels.all)
+        name = self.module.unused_name("features")
+        function = self._reading_points(name, extra, f"the network's inputs, in the channels {listed}")
+        function.add(f"jet = points.new_zeros({len(channels)}, len(points), {len(axes) + len(extra)})")
+        function.add(f"jet[0, :, :{len(axes)}] = points[:, {list(axes)}]")
+        if slopes := [(1 + i, axes.index(axis)) for i, axis in enumerate(channels.slope_axes) if axis in axes]:
+            function.add(f"jet[{[row for row, _ in slopes]}, :, {[column for _, column in slopes]}] = 1")
+        entries = {
+            (row, len(axes) + column): derivative
+            for column, feature in enumerate(extra)
+            for row, channel in enumerate(channels.all)
+            if (derivative := self._apply(channel, feature)) != 0
+        }
+        for (row, column), code in zip(entries, function.compute(list(entries.values())), strict=True):
+            function.add(f"jet[{row}, :, {column}] = {code}")
+        function.add("return jet")
+        return function
+
+    def _apply(self, channel: Channel, feature: sympy.Expr) -> sympy.Expr:
+        total = sympy.S.Zero
+        for weight, axes in channel:
+            derivative = feature
+            for axis in axes:
+                derivative = classical_derivative(derivative, self._problem.inputs[axis])
+            total += derivative if weight == 1 else weight * derivative
+        return total
+
+    def _describe(self, channel: Channel) -> str:
+        def partial(weight: float, axes: Sequence[int]) -> str:
+            suffix = "".join(ascii(self._problem.inputs[axis].name)[1:-1] for axis in axes)
+            return ("" if weight == 1 else f"{weight:g}*") + (f"D_{suffix}" if axes else "value")
+
+        return " + ".join(partial(weight, axes) for weight, axes in channel)
