@@ -1,0 +1,139 @@
+"""What is put to the test: a term as the front end stated it, beside its generated code, and points on its set."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from hypothesis import strategies as st
+from torch import Tensor
+
+from pdedsl.engine import terms
+from pdedsl.engine.batches import Points
+from pdedsl.engine.proposal import Draw, Proposal
+from pdedsl.engine.randomness import Random
+from pdedsl.engine.survey import points_of
+from pdedsl.geometry import Region
+from pdedsl.geometry.region import Placement, concatenate, inside_unit
+from pdedsl.lowering import lower, lower_beacons
+from pdedsl.problem import Partial, Problem, Term
+from pdedsl.regions import input_bounds
+
+SEEDS = st.integers(0, 2**16)
+
+_MOST_POINTS = 16
+# Nested autograd holds a copy of every point for every partial.
+_MOST_ENTRIES = 100_000
+_CLIMB_STEPS, _CANDIDATES, _ELITE = 36, 256, 16
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sample:
+    """Points of a term's set, (point, input), with the normals there if it is a surface."""
+
+    points: Tensor
+    normals: Tensor | None
+
+    def rows(self, selection: slice) -> "Sample":
+        return Sample(self.points[selection], None if self.normals is None else self.normals[selection])
+
+    def __repr__(self) -> str:
+        return f"<{len(self.points)} points>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Subject:
+    problem: Problem
+    stated: Term
+    system: terms.System
+    generated: terms.Term
+
+    def __repr__(self) -> str:
+        return f"<{self.label}>"
+
+    @property
+    def label(self) -> str:
+        return self.generated.label + (" (across its interface)" if len(self.generated.sites) > 1 else "")
+
+    @cached_property
+    def partials(self) -> list[Partial]:
+        return list(self.stated.partials.values())
+
+    @cached_property
+    def is_nowhere(self) -> bool:
+        """As for a `rest` that the other conditions leave nothing for."""
+        return not len(uniform_draw(self.generated.region, 1, 0).points)
+
+    def sample(self, seed: int) -> Sample:
+        """Uniform points, and then points on the slopes of any narrow peaks in the data."""
+        return self._sample_of(self.generated.region, self._peak_paths, seed)
+
+    def sample_of_domain(self) -> Tensor:
+        """Points of the whole domain, among them the tops of the exact solution's peaks."""
+        beacons = lower_beacons(self.problem, list(self.problem.exact.values()))
+        domain = self.system.domain
+        return self._sample_of(domain, [_climbed(domain, beacon) for beacon in beacons], 0).points
+
+    def _sample_of(self, region: Region, paths: Sequence[Placement], seed: int) -> Sample:
+        count = max(2, min(_MOST_POINTS, _MOST_ENTRIES // (len(self.partials) * len(self.problem.inputs))))
+        uniform = region.place(uniform_draw(region, count, seed).cube[:count])
+        placed = concatenate([uniform, *(path.rows(slice(-count, None)) for path in paths)])
+        return Sample(placed.points, placed.normals)
+
+    @cached_property
+    def _peak_paths(self) -> list[Placement]:
+        region = self.generated.region
+        return [_climbed(region, beacon) for beacon in self.generated.beacons if region.cube_dimension]
+
+    def sites(self, sample: Sample) -> Points:
+        """Where the engine reads the fields for these points, with the generated data there."""
+        unused = sample.points[:, 0]
+        return points_of(self.system, self.generated, Draw(unused, sample.points, sample.normals, unused, unused, 1.0))
+
+
+def subjects_of(problem: Problem) -> list[Subject]:
+    """Lowers the problem, and gives a subject for each equation, condition and interface."""
+    system = lower(problem).system
+    pairs = zip(problem.terms, system.terms, strict=True)
+    return [Subject(problem, stated, system, generated) for stated, generated in pairs]
+
+
+def points_on(subject: Subject) -> st.SearchStrategy[Sample]:
+    return SEEDS.map(subject.sample)
+
+
+def double_random(seed: int) -> Random:
+    return Random(seed, torch.device("cpu"), torch.float64)
+
+
+def uniform_draw(region: Region, count: int, seed: int) -> Draw:
+    return Proposal(region).draw(count, double_random(seed))
+
+
+def centre_and_radius(problem: Problem) -> tuple[Tensor, Tensor]:
+    low, high = torch.tensor(input_bounds(problem), dtype=torch.float64)
+    return (low + high) / 2, (high - low) / 2
+
+
+def unit_rates(problem: Problem, partials: Sequence[Partial]) -> Tensor:
+    """The size of each partial for a field of size one that varies across the domain."""
+    _, radius = centre_and_radius(problem)
+    radii = radius.tolist()
+    return radius.new_tensor([1 / math.prod(radii[axis] for axis in axes) for _, axes in partials])
+
+
+def _climbed(region: Region, log_height: Callable[[Tensor], Tensor]) -> Placement:
+    """A few points on the way to the top. Uniform ones see only a peak's tail, where its powers underflow."""
+    random, cube, path = double_random(0), uniform_draw(region, _CANDIDATES, 0).cube, []
+    for step in range(_CLIMB_STEPS):
+        placed = region.place(cube)
+        heights = torch.where(placed.accepted, log_height(placed.points), -math.inf).nan_to_num(-math.inf)
+        best = heights.argsort(descending=True)[:_ELITE]
+        if step % 8 == 3:
+            path.append(placed.rows(best[:1]))
+        # The mean of the best makes headway in many dimensions; the very best is kept in case the mean is rejected.
+        tried = cube[best].mean(0) + 0.2 * 0.85**step * random.normal(_CANDIDATES, region.cube_dimension)
+        cube = torch.cat([cube[best[:1]], inside_unit(1 - (1 - tried.abs()).abs())])
+    placed = concatenate(path)
+    return placed.rows(placed.accepted)
