@@ -46,11 +46,11 @@ class Settings:
     """A size left as None is chosen from the problem and from measurements during the solve."""
 
     seed: int = _setting(0, Option(int, "Seed of every random choice.", most=2**32 - 1))
-    tol: float = _setting(1e-7, Option(float, "Stop at this relative accuracy.", most=1))
+    tol: float = _setting(1e-7, Option(float, "Stop when the estimated relative error is under this.", most=1))
     max_time: float | None = _setting(None, Option(float, "Stop after this many seconds."))
     sampler: str = _choice("Where the training points go.", "das-r", "das-g", "uniform")
     optimizer: str = _choice("How the weights are updated.", "gauss-newton", "adam")
-    network: str = _choice("A tanh network with or without squared inputs.", "quadratic", "plain")
+    network: str = _choice("The first layer; auto races quadratic against sine.", "auto", "quadratic", "sine", "plain")
     device: str = _choice("Where to compute; auto takes CUDA if there is one.", "auto", "cpu", "cuda")
     dtype: str = _choice("Floating-point type.", "float64", "float32")
     points: int | None = _setting(None, Option(int, "Interior training points a stage.", least=16, most=1_000_000))

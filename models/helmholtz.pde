@@ -1,0 +1,5 @@
+# The Helmholtz equation with an oscillating source
+domain   x in [-1, 1], y in [-1, 1]
+unknown  u
+equation laplace(u) + u = (1 - 17*pi^2)*sin(pi*x)*sin(4*pi*y)
+boundary u = 0

@@ -1,0 +1,90 @@
+"""The result of a solve: a function of the inputs, with a record of how good it is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pdedsl.engine.batches import evaluate
+from pdedsl.engine.network import Network
+from pdedsl.engine.records import Stage
+from pdedsl.engine.terms import Expression
+from pdedsl.errors import InputError
+from pdedsl.language import read_expression
+from pdedsl.lowering import lower_formula, lower_unknowns
+from pdedsl.problem import Problem
+from pdedsl.regions import in_domain
+from pdedsl.report.accuracy import FieldError
+from pdedsl.settings import Settings
+
+
+@dataclass(frozen=True)
+class Solution:
+    problem: Problem = field(repr=False)
+    settings: Settings = field(repr=False)
+    network: Network = field(repr=False)
+    samples: Tensor = field(repr=False)  # the interior training points of the stage that gave the network
+    history: Sequence[Stage] = field(repr=False)
+    status: str  # converged, budget or failed
+    message: str
+    residual: float  # relative, at points that were never trained on
+    estimated_error: float  # relative L2, of the worst field; found without the exact solution
+    seconds: float
+    errors: Mapping[str, FieldError]  # for each unknown with an `exact` line
+
+    def __call__(self, points: Any) -> Any:
+        """The unknowns at points (..., inputs), NaN outside the domain. A single unknown gets no axis of its own."""
+        return self._at(self._unknowns, points)
+
+    def evaluate(self, expression: str, points: Any) -> Any:
+        """Like calling the solution, for any expression of the language, such as `u_x` or `grad(u)`."""
+        return self._at(lower_formula(self.problem, read_expression(self.problem, expression)), points)
+
+    def save(self, folder: str | PathLike[str]) -> Path:
+        """Writes a run folder, which must be new or empty."""
+        from pdedsl import runs  # which imports this module
+
+        return runs.write_run(self, runs.claim_folder(Path(folder)))
+
+    def summary(self) -> dict[str, Any]:
+        """Plain values, fit for JSON once those that are not finite are replaced."""
+        summary = {
+            "status": self.status,
+            "message": self.message,
+            "estimated_error": self.estimated_error,
+            "residual": self.residual,
+            "seconds": self.seconds,
+        }
+        return summary | ({"errors": {name: asdict(e) for name, e in self.errors.items()}} if self.errors else {})
+
+    @cached_property
+    def _unknowns(self) -> Expression:
+        return lower_unknowns(self.problem)
+
+    def _at(self, expression: Expression, points: Any) -> Any:
+        given = points if isinstance(points, Tensor) else torch.from_numpy(_float_array(points))
+        names = [symbol.name for symbol in self.problem.inputs]
+        if len(names) == 1 and (given.ndim < 2 or given.shape[-1] != 1):
+            given = given[..., None]
+        if given.shape[-1:] != (len(names),):
+            raise InputError(f"each point needs {', '.join(names)}, but the array has shape {tuple(given.shape)}")
+        flat = given.reshape(-1, len(names))
+        flat = flat if flat.is_floating_point() else flat.to(self.network.scale.dtype)
+        inside = in_domain(self.problem, flat.detach())
+        values = flat.new_full((len(flat), expression.components), torch.nan)
+        values[inside] = evaluate(expression, self.network, flat[inside].to(self.network.scale)).to(values)
+        values = values.reshape(*given.shape[:-1], expression.components).squeeze(-1)
+        return values if isinstance(points, Tensor) else values.numpy()
+
+
+def _float_array(points: Any) -> np.ndarray:
+    try:
+        return np.array(points, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the points are not an array of numbers: {error}") from error

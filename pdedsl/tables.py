@@ -1,0 +1,99 @@
+"""Reads named columns of numbers from a text table, as people and spreadsheets save them, and writes CSV."""
+
+import csv
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from pdedsl.errors import InputError
+
+_DELIMITERS = ",;\t| "
+_COMMENT_MARKS = ("#", "%")
+_MOST_LINES_ABOVE_HEADER = 100
+
+
+def read_columns(path: Path, names: Sequence[str]) -> np.ndarray:
+    """(row, name). The header is the first line that has all the names; other columns and blank rows are skipped."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+        start, delimiter, header = _find_header(path, lines, names)
+        rows = list(_rows(path, lines, start, delimiter, header, [_column(header, name) for name in names]))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except csv.Error as error:
+        raise InputError(f"{path} is not a text table: {error}") from error
+    return np.array(rows, dtype=np.float64).reshape(len(rows), len(names))
+
+
+def write_columns(file: TextIO, names: Sequence[str], values: np.ndarray) -> None:
+    """At full precision, with an empty cell for NaN."""
+    csv.writer(file, lineterminator="\n").writerow(names)
+    file.writelines(",".join(map(repr, row)).replace("nan", "") + "\n" for row in values.tolist())
+
+
+def _reader(lines: Sequence[str], delimiter: str) -> Iterator[list[str]]:
+    return csv.reader(map(str.strip, lines) if delimiter == " " else lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _column(header: Sequence[str], name: str) -> list[int]:
+    """Where a name stands; case matters only between columns that differ in nothing else."""
+    exact = [i for i, cell in enumerate(header) if cell == name]
+    return exact or [i for i, cell in enumerate(header) if cell.casefold() == name.casefold()]
+
+
+def _find_header(path: Path, lines: Sequence[str], names: Sequence[str]) -> tuple[int, str, list[str]]:
+    nearest: list[str] = list(names)
+    for number, line in enumerate(lines[:_MOST_LINES_ABOVE_HEADER]):
+        for delimiter in _DELIMITERS:
+            header = [cell.strip() for cell in next(_reader([line.lstrip("#% ")], delimiter))]
+            missing = [name for name in names if not _column(header, name)]
+            nearest = min(nearest, missing, key=len)
+            if missing or not _starts_table(lines[number + 1 : number + 50], delimiter, _column(header, names[0])[0]):
+                continue
+            found = [i for name in names for i in _column(header, name)]
+            if len(found) != len(names) or len(set(found)) != len(names):
+                raise InputError(f"{path}:{number + 1}: the header must name each of {', '.join(names)} just once")
+            return number + 1, delimiter, header
+    if not nearest:
+        raise InputError(f"{path} has no numbers below the header with {', '.join(names)}")
+    raise InputError(f"{path} has no column named {', '.join(nearest)}; the header must name {', '.join(names)}")
+
+
+def _starts_table(following: Sequence[str], delimiter: str, column: int) -> bool:
+    """Tells a header from a title that happens to mention the names: digits come next."""
+    first = next((cells for cells in _reader(following, delimiter) if not _is_blank(cells)), None)
+    return first is None or any(letter.isdigit() for cell in first[column:] or first for letter in cell)
+
+
+def _is_blank(cells: Sequence[str]) -> bool:
+    return not "".join(cells).strip() or cells[0].startswith(_COMMENT_MARKS)
+
+
+def _rows(
+    path: Path, lines: Sequence[str], start: int, delimiter: str, header: Sequence[str], columns: list[list[int]]
+) -> Iterator[list[float]]:
+    for number, cells in enumerate(_reader(lines[start:], delimiter), start + 1):
+        if _is_blank(cells):
+            continue
+        if "".join(cells[len(header) :]).strip():
+            raise InputError(
+                f"{path}:{number}: {len(cells)} cells under a header of {len(header)}; "
+                "if the numbers have decimal commas, separate the columns with semicolons"
+            )
+        row = []
+        for (column,) in columns:
+            cell = cells[column] if column < len(cells) else ""
+            row.append(_number(cell, decimal_comma=delimiter != ","))
+            if not math.isfinite(row[-1]):
+                raise InputError(f"{path}:{number}: column {header[column]} has {cell!r} where a number should be")
+        yield row
+
+
+def _number(cell: str, decimal_comma: bool) -> float:
+    try:
+        return float((cell.replace(",", ".") if decimal_comma else cell).replace("−", "-"))
+    except ValueError:
+        return math.nan
