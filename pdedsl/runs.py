@@ -1,5 +1,6 @@
 """Run folders: a solution as model text, JSON and safetensors. Opening one runs nothing that is stored in it."""
 
+import hashlib
 import json
 import math
 from contextlib import suppress
@@ -70,6 +71,7 @@ def write_run(solution: Solution, folder: Path) -> Path:
         "format": FORMAT,
         "versions": {package: version(package) for package in ("pdedsl", "torch", "sympy", "numpy", "lark")},
         "name": problem.name,
+        "model_sha256": _fingerprint(problem.text),
         "overrides": dict(problem.overrides),
         "settings": asdict(solution.settings),
         "architecture": network.architecture(),
@@ -100,9 +102,11 @@ def open_run(folder: str | PathLike[str]) -> Solution:
 
 def _solution_from(folder: Path, record: dict[str, Any]) -> Solution:
     text = (folder / MODEL).read_bytes().decode()
+    if _fingerprint(text) != record["model_sha256"]:
+        raise InputError(f"{folder / MODEL} was changed after the solve, so the stored weights do not belong to it")
     tensors = safetensors.torch.load((folder / WEIGHTS).read_bytes())
     summary = _with_nan(record["summary"])
-    solution = Solution(
+    return Solution(
         problem=language.parse(text, record["name"], record["overrides"], str(folder / MODEL)),
         settings=Settings().updated(record["settings"]),
         network=Network.restored(record["architecture"], tensors),
@@ -115,8 +119,11 @@ def _solution_from(folder: Path, record: dict[str, Any]) -> Solution:
         seconds=summary["seconds"],
         errors={name: FieldError(**_with_nan(error)) for name, error in summary.get("errors", {}).items()},
     )
-    solution(solution.samples[:1])  # weights that do not fit the model fail here, not at some later use
-    return solution
+
+
+def _fingerprint(text: str) -> str:
+    """Blind to line ends, which version control may change."""
+    return hashlib.sha256("\n".join(text.splitlines()).encode()).hexdigest()
 
 
 def _with_nan(values: dict[str, Any]) -> dict[str, Any]:

@@ -88,8 +88,8 @@ def _print_stage(stage: "Stage") -> None:
 
 
 def _print_result(solution: "pdedsl.Solution", folder: Path, picture: Path) -> None:
-    print(f"{solution.status} after {solution.seconds:.1f} s", end="")
-    print("" if solution.status == "failed" else f": {solution.message}")
+    reason = "" if solution.status == "failed" else f": {solution.message}"
+    print(f"status {solution.status}, after {solution.seconds:.1f} s{reason}")
     print(f"estimated relative L2 error {solution.estimated_error:.1e}, relative residual {solution.residual:.1e}")
     for name, error in solution.errors.items():
         print(

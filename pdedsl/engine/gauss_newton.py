@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -10,7 +11,7 @@ from torch import Tensor
 from pdedsl.engine.batches import Batch, stacked_residual
 from pdedsl.engine.damping import step_metric
 from pdedsl.engine.network import Network
-from pdedsl.engine.work import Work, factorisation_cost, jacobian_cost, pass_cost
+from pdedsl.engine.work import Work, factorisation_cost, jacobian_cost, pass_cost, qr_cost
 
 _STEPS_A_SELECTION = 4
 _MOST_CORRECTIONS = 5
@@ -38,17 +39,26 @@ class _Linearisation:
     jacobian: Tensor
     metric: Tensor
 
+    @cached_property
+    def gram(self) -> Tensor:
+        return lower_gram(self.jacobian)
+
+    @cached_property
+    def metric_root(self) -> Tensor:
+        return torch.linalg.cholesky_ex(self.metric, upper=True).L
+
 
 class GaussNewton:
     def __init__(self, work: Work) -> None:
         self.steps = 0
         self._work = work
-        self._damping = 0.0
+        self._damping = self._lost_in_rounding = 0.0
 
     def improve(self, network: Network, batches: Sequence[Batch], fresh_loss: float) -> Network:
         """A few steps on one set of points; more would fit the points and not the problem."""
         # While the loss on fresh points is high, a small loss on these does not justify long steps.
         self._damping = max(self._damping, _LEAST_DAMPING * fresh_loss)
+        self._lost_in_rounding /= 1.5  # it changes with the network, so Cholesky gets another try
         metric = step_metric(network, torch.cat([batch.jet[0] for batch in batches]))
         jacobian = metric.new_empty(sum(batch.rows for batch in batches), network.size)
         parts = jacobian.split([batch.rows for batch in batches])
@@ -67,24 +77,34 @@ class GaussNewton:
         return network
 
     def _step(self, at: _Linearisation) -> Network | None:
-        gram, gradient = lower_gram(at.jacobian), at.residual @ at.jacobian
-        # Rounding in the product is relative to the diagonal, and must not make the matrix indefinite.
-        gram.diagonal().mul_(1 + 4 * torch.finfo(gram.dtype).eps)
+        gradient = at.residual @ at.jacobian
         loss, first_damping = float(at.residual @ at.residual), self._damping
         for _ in range(_MOST_ATTEMPTS):
-            factor, indefinite = torch.linalg.cholesky_ex(torch.add(gram, at.metric, alpha=self._damping))
-            self._work.spent += factorisation_cost(at.network.size)
-            if not indefinite:
-                step = -solve_factored(factor, gradient)
-                predicted = loss - float((at.residual + at.jacobian @ step).square().sum())
-                network, reached = self._corrected(at, factor, step, good_enough=loss - 0.8 * predicted)
-                if reached < loss:
-                    gain = loss - reached
-                    self._damping *= 0.5 if gain > 0.5 * predicted else 1 if gain > 0.2 * predicted else 1.5
-                    return network
+            factor = self._factor(at)
+            step = -solve_factored(factor, gradient)
+            predicted = loss - float((at.residual + at.jacobian @ step).square().sum())
+            network, reached = self._corrected(at, factor, step, good_enough=loss - 0.8 * predicted)
+            if (gain := loss - reached) > 0:
+                self._damping *= 0.5 if gain > 0.5 * predicted else 1 if gain > 0.2 * predicted else 1.5
+                return network
             self._damping *= 4
         self._damping = min(self._damping, max(first_damping, 1e12 * loss))
         return None
+
+    def _factor(self, at: _Linearisation) -> Tensor:
+        """A lower triangular root of JᵀJ + damping·metric.
+
+        JᵀJ squares the condition number. Once the damping is lost in its rounding, QR takes over: slower, but exact.
+        """
+        rows, size = at.jacobian.shape
+        if self._damping > self._lost_in_rounding:
+            factor, indefinite = torch.linalg.cholesky_ex(torch.add(at.gram, at.metric, alpha=self._damping))
+            self._work.spent += factorisation_cost(size)
+            if not indefinite:
+                return factor
+            self._lost_in_rounding = 2 * self._damping
+        self._work.spent += qr_cost(rows + size, size)
+        return torch.linalg.qr(torch.cat([at.jacobian, math.sqrt(self._damping) * at.metric_root]), mode="r").R.T
 
     def _corrected(self, at: _Linearisation, factor: Tensor, step: Tensor, good_enough: float) -> tuple[Network, float]:
         """Solves again, with the same factor, for the residual that the step really left.

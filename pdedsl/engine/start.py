@@ -77,7 +77,7 @@ def _focused_on_data(system: System, term: Term, scales: Scales, random: Random)
         points = points_of(system, term, draw)
         return log_square(resting_residual(term, points, scales.offset, scales.row_weights(term, points)))
 
-    return focused_on_beacons(focused(Proposal(term.region), log_height, random), term.beacons, random)
+    return focused(focused_on_beacons(Proposal(term.region), term.beacons, random), log_height, random)
 
 
 def _narrowing(system: System, survey: Survey, network: Network, random: Random) -> float:

@@ -32,6 +32,10 @@ def factorisation_cost(size: int) -> float:
     return size**2 * (size / 2 + 200)
 
 
+def qr_cost(rows: int, size: int) -> float:
+    return 2 * rows * size * (size + 300)
+
+
 def flow_cost(layers: int, dimension: int, points: int) -> float:
     """One pass through a flow, in either direction."""
     return layers * (12 * _CALL + points * (2500 + 300 * dimension))

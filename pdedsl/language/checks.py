@@ -48,7 +48,7 @@ def run_checks(
     in_time.warn_of_corners()
     with suppress(Refusal):  # an operator too large to analyse is not wrong for that
         warn_of_open_boundary(stated, calculus, report)
-    interfaces.warn_of_limits()
+    interfaces.report_limits()
     _warn_of_unused_names(evaluator.scope, report)
     _warn_of_too_few_equations(script, stated, len(frame.unknowns), report)
 

@@ -54,7 +54,7 @@ class Interfaces:
                     orders[level] = min(order + continuous, orders.get(level, order + continuous))
         return tuple(Kink(level, order) for level, order in orders.items())
 
-    def warn_of_limits(self) -> None:
+    def report_limits(self) -> None:
         frame = self._calculus.frame
         for interface in self.terms:
             span = interface.node.children[0].span
@@ -65,7 +65,7 @@ class Interfaces:
             for axis in frame.periodic:
                 if any(self._differs_across_period(flux, axis) for flux in interface.term.left):
                     message = f"the coefficient jumps where the two ends of `{frame.space[axis]}` are joined"
-                    self._report.warn(
+                    self._report.error(
                         span,
                         message,
                         "slopes are periodic, so the flux is not; shift the cell until both ends lie in one material",

@@ -1,5 +1,6 @@
 """What the network is fed beyond the coordinates: functions that carry the structure of the problem."""
 
+import cmath
 import math
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 import sympy
 
 from pdedsl.geometry import Corner, Shape, reentrant_corners
-from pdedsl.problem import Kink, Problem
+from pdedsl.problem import AcrossInterface, Inside, Kink, Problem
 from pdedsl.regions import input_bounds
 
 _MOST_OF_A_KIND = 16
@@ -26,17 +27,42 @@ def features_of(problem: Problem) -> Features:
     for axis in problem.periodic:
         phase = 2 * math.pi / (high[axis] - low[axis]) * (problem.inputs[axis] - low[axis])
         waves += [sympy.sin(phase), sympy.cos(phase)]
-    periodic = {problem.inputs[axis] for axis in problem.periodic}
     kinks = sorted(problem.kinks, key=lambda kink: kink.order)[:_MOST_OF_A_KIND]
-    creases = [_crease(kink) for kink in kinks if not periodic & kink.level.free_symbols]
     axes = tuple(axis for axis in range(len(problem.inputs)) if axis not in problem.periodic)
-    return Features(axes, (*waves, *creases, *_corner_functions(problem)))
+    return Features(axes, (*waves, *(_crease(problem, kink) for kink in kinks), *_corner_functions(problem)))
 
 
-def _crease(kink: Kink) -> sympy.Expr:
-    """Smooth on each side of the surface, with the first jump in the derivative of the kink's order."""
-    level = _without_cone(kink.level)
-    return sympy.Piecewise((level**kink.order, level > 0), (-(level**kink.order), True))
+def _crease(problem: Problem, kink: Kink) -> sympy.Expr:
+    """Smooth on each side of the surface, with its first jump in the derivative of the kink's order."""
+    level, order = _without_cone(kink.level), _safe_order(problem, kink)
+    return sympy.Piecewise((level**order, level > 0), (-(level**order), True)) * _seam_window(problem, level)
+
+
+def _safe_order(problem: Problem, kink: Kink) -> int:
+    """Every unknown sees the crease. With no interface term to hold it, it must be too smooth to hide a source."""
+    if any(term.place == AcrossInterface(kink.level) for term in problem.terms):
+        return kink.order
+    crossing = {axis for axis, symbol in enumerate(problem.inputs) if symbol in kink.level.free_symbols}
+    return max(1, kink.order, *(sum(axis in crossing for axis in axes) for axes in _equation_partials(problem)))
+
+
+def _equation_partials(problem: Problem) -> list[tuple[int, ...]]:
+    equations = [term for term in problem.terms if isinstance(term.place, Inside)]
+    return [partial.axes for term in equations for partial in term.partials.values()]
+
+
+def _seam_window(problem: Problem, level: sympy.Expr) -> sympy.Expr:
+    """Fades a crease out towards each periodic seam across which its level is not periodic itself."""
+    low, high = input_bounds(problem)
+    somewhere = {symbol: a + 0.3819 * (b - a) for symbol, a, b in zip(problem.inputs, low, high, strict=True)}
+    order = max(map(len, _equation_partials(problem)), default=0)
+    window = sympy.S.One
+    for axis in problem.periodic:
+        symbol, period = problem.inputs[axis], high[axis] - low[axis]
+        here, there = (complex(level.evalf(subs=somewhere | {symbol: somewhere[symbol] + s})) for s in (0, period))
+        if not cmath.isclose(here, there):
+            window *= sympy.sin(math.pi / period * (symbol - low[axis])) ** (2 * order + 2)
+    return window
 
 
 def _without_cone(level: sympy.Expr) -> sympy.Expr:
@@ -54,8 +80,7 @@ def _without_cone(level: sympy.Expr) -> sympy.Expr:
 
 def _corner_functions(problem: Problem) -> list[sympy.Expr]:
     """At a re-entrant corner of angle ω, a second-order solution goes like the parts of z^(π/ω)."""
-    orders = {len(partial.axes) for term in problem.terms for partial in term.partials.values()}
-    if problem.shape is None or problem.periodic or max(orders) != 2:
+    if problem.shape is None or problem.periodic or max(map(len, _equation_partials(problem)), default=0) != 2:
         return []
     corners = reentrant_corners(problem.shape)
     if 2 * len(corners) > _MOST_OF_A_KIND:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from pdedsl.engine.jets import Channel, Channels
 from pdedsl.engine.terms import Expression, Site, System, Term
-from pdedsl.lowering.beacons import approaches, log_heights
+from pdedsl.lowering.beacons import log_heights
 from pdedsl.lowering.features import features_of
 from pdedsl.lowering.separation import separate
 from pdedsl.lowering.source import Function, Module
@@ -36,9 +36,7 @@ def lower(problem: Problem) -> Lowered:
         region = region_of(problem, term.place, writer.pointwise)
         sites = _JUMP if isinstance(term.place, AcrossInterface) else _HERE
         interior = isinstance(term.place, Inside)
-        heights = log_heights(term.residual.components, problem.inputs)
-        heights += approaches([kink.level for kink in problem.kinks]) if interior else []
-        terms.append(Term(label, expression, region, interior, sites, writer.beacons(heights)))
+        terms.append(Term(label, expression, region, interior, sites, writer.beacons(term.residual.components)))
     values = writer.expression("values", _unknowns(problem), "the unknowns themselves")
     domain = region_of(problem, Inside(), writer.pointwise)
     system = System(terms, domain, *input_bounds(problem), values, writer.features.axes, _arrow(problem))
@@ -60,7 +58,7 @@ def lower_exact(problem: Problem) -> Callable[[Tensor], dict[str, Tensor]]:
 
 
 def lower_beacons(problem: Problem, expressions: Sequence[sympy.Expr]) -> list[Callable[[Tensor], Tensor]]:
-    return _Writer(problem).beacons(log_heights(expressions, problem.inputs))
+    return _Writer(problem).beacons(expressions)
 
 
 def _arrow(problem: Problem) -> int:
@@ -106,9 +104,9 @@ class _Writer:
         function.add(f"return [{', '.join(function.compute(expressions))}]")
         return self.module.define(function)
 
-    def beacons(self, heights: Sequence[sympy.Expr]) -> list[Callable[[Tensor], Tensor]]:
+    def beacons(self, expressions: Sequence[sympy.Expr]) -> list[Callable[[Tensor], Tensor]]:
         functions = []
-        for height in heights:
+        for height in log_heights(expressions, self._problem.inputs):
             comment = "a log-height that leads the sampler to a small feature of the data"
             function = self._reading_points(self.module.unused_name("beacon"), [height], comment)
             function.add(f"return {function.compute([height])[0]}")

@@ -41,8 +41,9 @@ def measure_errors(problem: Problem, system: System, network: Network, seed: int
         return evaluate(system.values, network, points)[:, columns] - exact(points)
 
     # Flows of our own, for the solver's would hide the very peak that it missed.
-    proposal = focused(Proposal(system.domain), lambda draw: log_square(exact(draw.points)), random)
-    proposal = focused_on_beacons(proposal, lower_beacons(problem, list(problem.exact.values())), random)
+    beacons = lower_beacons(problem, list(problem.exact.values()))
+    proposal = focused_on_beacons(Proposal(system.domain), beacons, random)
+    proposal = focused(proposal, lambda draw: log_square(exact(draw.points)), random)
     proposal = focused(proposal, lambda draw: log_square(error(draw.points)), random)
     draw = proposal.draw(min(_POINTS, _MOST_ENTRIES // len(system.low)), random)
     weights = draw.log_weights.double().exp()

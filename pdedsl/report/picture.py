@@ -58,8 +58,9 @@ def _view(solution: "Solution", samples: np.ndarray) -> _View:
     points = np.empty((*(len(tick) for tick in ticks), len(inputs)))
     caption = ""
     if len(inputs) > 2:
-        first = solution(samples).reshape(len(samples), -1)[:, 0]
-        points[...] = through = samples[np.nan_to_num(np.abs(first - np.median(first))).argmax()]
+        candidates = samples if len(samples) else np.mean([low, high], 0, keepdims=True)
+        first = solution(candidates).reshape(len(candidates), -1)[:, 0]
+        points[...] = through = candidates[np.nan_to_num(np.abs(first - np.median(first))).argmax()]
         fixed = [f"{symbol.name} = {value:.2g}" for symbol, value in zip(inputs[2:], through[2:], strict=True)]
         caption = f", at {', '.join(fixed[:8])}{', ...' if fixed[8:] else ''}"
     points[..., : len(axes)] = np.stack(np.meshgrid(*ticks, indexing="ij"), -1)

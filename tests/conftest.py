@@ -1,0 +1,26 @@
+import pytest
+
+import pdedsl
+
+# Small and quick, yet with a coordinate of each kind, a system, a constant and a part cut out of the box.
+PLATE = """\
+const    a = 1
+domain   (x, y) in box([0, 0], [2, 1]) - ball([1, 0.5], 0.1)
+unknown  u, v
+exact    u = a*exp(x/2)*cos(y)
+exact    v = x*y
+equation -laplace(u) + v = manufactured
+equation -laplace(v) = 0
+boundary u = exact
+boundary v = exact
+"""
+
+
+@pytest.fixture(scope="session")
+def plate():
+    return pdedsl.solve(pdedsl.parse(PLATE, a=2), stages=2, width=6, depth=2, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def plate_run(plate, tmp_path_factory):
+    return plate.save(tmp_path_factory.mktemp("runs") / "plate")

@@ -1,0 +1,148 @@
+"""One small problem for each mechanism, solved with default settings to a modest tolerance."""
+
+import numpy as np
+import pytest
+
+import pdedsl
+
+KINDS = {
+    "initial velocity": """
+        time t in [0, 3]
+        unknown u
+        exact u = cos(2*t) + sin(2*t)
+        equation u_tt + 4*u = 0
+        initial u = 1
+        initial u_t = 2""",
+    "unstable growth from a small start": """
+        time t in [0, 20]
+        unknown u
+        exact u = 1/(1 + 999*exp(-t))
+        equation u_t = u*(1 - u)
+        initial u = 0.001""",
+    "final data": """
+        domain x in [0, pi]
+        time t in [0, 1]
+        unknown u
+        exact u = exp(t - 1)*sin(x)
+        equation u_t + u_xx = 0
+        final u = sin(x)
+        boundary u = 0""",
+    "third order and periodic": """
+        domain x in [0, 2*pi]
+        time t in [0, 1]
+        unknown u
+        exact u = sin(x + t)
+        equation u_t + u_xxx = 0
+        initial u = sin(x)
+        periodic x""",
+    "eighth order": """
+        domain x in [0, 1]
+        unknown u
+        exact u = exp(x)
+        equation diff(u, x, 8) = u
+        boundary [u, u_x, u_xx, u_xxx] = exact""",
+    "boundary layer": """
+        domain x in [0, 1]
+        unknown u
+        exact u = x - (exp(300*(x - 1)) - exp(-300))/(1 - exp(-300))
+        equation -u_xx/300 + u_x = 1
+        boundary u = 0""",
+    "short waves": """
+        domain x in [0, 1], y in [0, 1]
+        unknown u
+        exact u = sin(12*x + 16*y)
+        equation laplace(u) + 400*u = 0
+        boundary u = exact""",
+    "pole, and data with only a limit there": """
+        domain r in [0, 1]
+        unknown u
+        exact u = sin(2*r)/r
+        equation u_rr + 2/r*u_r + 4*u = 0
+        boundary u = exact""",
+    "nonlinear condition in kelvin": """
+        domain x in [0, 0.1]
+        unknown T
+        exact T = 500 - 1000*x
+        equation T_xx = 0
+        boundary T = 500 on x = 0
+        boundary -dn(T) = 1000*(T/400)^4 on rest""",
+    "operator undefined for constant fields": """
+        domain x in [0, 1]
+        unknown u
+        exact u = 1 + x + x^2
+        equation u_xx/sqrt(u_x^2) = manufactured
+        boundary u = exact""",
+    "vector unknown with a point constraint": """
+        domain x in ball([0, 0], 1)
+        unknown w[2], p
+        exact w = [x2^2, x1^2]
+        exact p = 2*x1 + 2*x2 + 5
+        equation laplace(w) = grad(p)
+        equation div(w) = 0
+        boundary w = exact
+        constraint p = 5 at (0, 0)""",
+    "curved interface": """
+        domain x in [-1, 1]^2
+        unknown u
+        exact u = if(|x| < 0.5, 2*x1/11, x1*(1 - 9/11*0.25/|x|^2))
+        equation div(if(|x| < 0.5, 10, 1)*grad(u)) = 0
+        boundary u = exact""",
+    "interfaces across a periodic direction": """
+        domain x in [0, 1]
+        unknown u
+        let k = if(0.25 < x < 0.75, 4, 1)
+        exact u = 2 + cos(2*pi*x)/k
+        equation -diff(k*u_x, x) + u = 2 + cos(2*pi*x)*(4*pi^2 + 1/k)
+        periodic x""",
+    "source that jumps, in a system": """
+        domain x in [-1, 1]
+        unknown u, v
+        exact u = if(x > 0, x^3/6, 0)
+        exact v = max(x, 0)
+        equation u_xx = v
+        equation v_x = if(x > 0, 1, 0)
+        boundary u = exact
+        boundary v = 0 on x = -1""",
+    "corner of a square hole": """
+        domain (x, y) in box([-1, -1], [1, 1]) - box([-0.3, -0.3], [0.3, 0.3])
+        unknown u
+        exact u = log(x^2 + y^2)
+        equation laplace(u) = 0
+        boundary u = exact""",
+    "peak on the boundary": """
+        domain x in [0, 1]^4
+        unknown u
+        exact u = exp(-200*|x - [1, 0.5, 0.3, 0.6]|^2)
+        equation -laplace(u) = manufactured
+        boundary u = exact""",
+    "peak whose source underflows nearly everywhere": """
+        domain x in ball(zeros(5), 1)
+        unknown u
+        exact u = exp(-20000*|x - 0.2|^2)
+        equation -laplace(u) = manufactured
+        boundary u = 0""",
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_it_is_solved(kind):
+    solution = pdedsl.solve(pdedsl.parse(KINDS[kind]), tol=1e-3, device="cpu")
+    assert solution.status == "converged"
+    assert max(error.relative_l2 for error in solution.errors.values()) < 3e-3
+
+
+def test_a_tiny_heater_is_found():
+    model = "domain x in [0, 1]\nunknown u\nequation -u_xx = if(abs(x - 0.3) < 1e-5, 5e4, 0)\nboundary u = 0\n"
+    solution = pdedsl.solve(pdedsl.parse(model), tol=1e-2, device="cpu")
+    assert solution(np.array([0.15, 0.65])) == pytest.approx([0.105, 0.105], rel=0.05)
+
+
+def test_a_tiny_part_of_the_boundary_gets_its_points():
+    model = """
+        domain x in [0, 1], y in [0, 1]
+        unknown u
+        equation laplace(u) = 0
+        boundary u = x + 2 on y = 0 where abs(x - 0.5) < 1e-4
+        boundary dn(u) = normal[1] on rest"""
+    solution = pdedsl.solve(pdedsl.parse(model), tol=1e-4, device="cpu")
+    assert solution([1.0, 1.0]) == pytest.approx(3, rel=1e-3)

@@ -1,0 +1,51 @@
+"""A wrong answer must be called one."""
+
+import pytest
+
+import pdedsl
+
+LINE = "domain x in [0, 1]\nunknown u\n"
+
+
+def solved(text, **chosen):
+    return pdedsl.solve(pdedsl.parse(text), device="cpu", **chosen)
+
+
+def test_a_problem_with_no_solution_fails_and_names_a_term():
+    solution = solved(LINE + "equation -u_xx = 1\nboundary dn(u) = 0\n", stages=5)
+    assert solution.status == "failed"
+    assert "most of it in line" in solution.message
+
+
+def test_a_source_that_is_undefined_on_part_of_the_domain_fails_at_a_point():
+    solution = solved(LINE + "equation -u_xx = exp(1000*x)\nboundary u = 0\n")
+    assert solution.status == "failed"
+    assert "not a finite number at (0." in solution.message
+    assert "line 3" in solution.message
+
+
+def test_a_small_residual_does_not_hide_a_large_error():
+    model = LINE + "exact u = cos(60*x)\nequation u_xx + 3600*u = 0\nboundary u = exact\n"
+    solution = solved(model, network="plain", stages=3)
+    assert solution.residual < 0.1
+    assert solution.errors["u"].relative_l2 > 0.5
+    assert solution.status == "failed"
+
+
+def test_uniform_points_miss_the_ten_dimensional_bump_and_it_shows():
+    solution = pdedsl.solve(pdedsl.load("nonlinear10d"), sampler="uniform", stages=1, device="cpu")
+    assert solution.errors["u"].relative_l2 > 0.1
+    assert solution.status == "failed"
+
+
+def test_constant_fields_may_be_the_answer():
+    solution = solved(LINE + "equation u_xx = 0\nboundary u = 293.15\n")
+    assert solution.status == "converged"
+    assert solution(0.5) == 293.15
+
+
+@pytest.mark.parametrize("name", ["peak2d", "clamped_plate", "kovasznay"])
+def test_the_estimate_is_near_the_true_error(name):
+    solution = pdedsl.solve(pdedsl.load(name), stages=2, device="cpu")
+    true = max(error.relative_l2 for error in solution.errors.values())
+    assert true / 4 < solution.estimated_error < 4 * true
