@@ -106,6 +106,10 @@ def batches_of(term: Term, points: Points, weights: Tensor, network: Network) ->
         yield Batch(term, jet, chunk.data.flatten(0, 1), weighted_rows(term, weights[start : start + length]))
 
 
+def residual_at(term: Term, points: Points, weights: Tensor, network: Network) -> Tensor:
+    return torch.cat([batch.residual(network) for batch in batches_of(term, points, weights, network)])
+
+
 def stacked_residual(batches: Sequence[Batch], network: Network) -> Tensor:
     return torch.cat([batch.residual(network).flatten() for batch in batches])
 

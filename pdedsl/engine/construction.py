@@ -1,64 +1,20 @@
 """Builds a network with its first layer placed where the residual is, and widens one without changing its values."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
+from pdedsl.engine.anchors import Anchors
 from pdedsl.engine.blocks import Blocks
 from pdedsl.engine.network import OUTPUT, PROJECTION, Network, hidden_name
 from pdedsl.engine.randomness import Random
-from pdedsl.engine.survey import Survey
-from pdedsl.engine.terms import System
 
-_SAMPLES = 512
 # Up to this many features every unit gets a whole quadratic of its own.
 _MOST_FOR_ALL_PRODUCTS = 4
 # Beyond this many a learned projection has too many weights, and the features' own squares must do.
 _MOST_FOR_PROJECTION = 24
-
-
-@dataclass(frozen=True)
-class Anchors:
-    """Normalised features at places of large residual, each with the length over which the residual varies there."""
-
-    centres: Tensor
-    lengths: Tensor
-    rates: Tensor | float = 1.0  # for each feature, the wavenumber that the operator itself suggests
-
-
-def residual_lengths(system: System, survey: Survey, network: Network, random: Random) -> tuple[Tensor, Tensor]:
-    """Normalised features at samples of the residual, and the size of the cluster that each lies in."""
-    points = survey.draw.points[random.choice(survey.shares, _SAMPLES)]
-    centres = (system.values.features(points)[0] - network.centre) / network.radius
-    # Near neighbours see each of several peaks by itself, where the overall spread would see only their distance.
-    distances = torch.cdist(centres, centres)
-    lengths = distances.kthvalue(_SAMPLES // 16 + 1).values * 16 ** (1 / max(survey.term.region.cube_dimension, 1))
-    # Where the residual is a cluster of its own, a unit is best put at the cluster's middle.
-    cluster = normalize((distances <= lengths[:, None]).to(centres.dtype), p=1)
-    small = lengths < math.sqrt(centres.shape[1]) / 4
-    centres = torch.where(small[:, None], cluster @ centres, centres)
-    lengths = torch.where(small, cluster @ lengths, lengths)
-    return centres, torch.where(lengths > 1e-6, lengths, 1)
-
-
-def anchors_of(
-    system: System, surveys: Sequence[Survey], rates: Sequence[float], network: Network, random: Random
-) -> Anchors:
-    """Half from inside the domain, and half from the terms with the largest residuals."""
-    sizes = [math.sqrt(survey.loss) if math.isfinite(survey.loss) else 0 for survey in surveys]
-    equations = sum(survey.term.interior for survey in surveys)
-    centres, lengths = [], []
-    for survey, size in zip(surveys, sizes, strict=True):
-        count = math.ceil(_SAMPLES / 2 * (size / (sum(sizes) or 1) + survey.term.interior / equations))
-        at, length = residual_lengths(system, survey, network, random)
-        centres.append(at[:count])
-        lengths.append(length[:count])
-    by_feature = [rates[axis] for axis in system.plain_axes] + [1.0] * (len(network.centre) - len(system.plain_axes))
-    return Anchors(torch.cat(centres), torch.cat(lengths), network.centre.new_tensor(by_feature))
 
 
 def empty_network(features: Tensor, unknowns: int, depth: int, kind: str) -> Network:

@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 import torch
 from torch import Tensor
 
+from pdedsl.engine.anchors import Anchors
 from pdedsl.engine.batches import Batch, batches_of, evaluate
-from pdedsl.engine.construction import Anchors, widened
+from pdedsl.engine.construction import widened
 from pdedsl.engine.gauss_newton import lower_gram, solve_factored
 from pdedsl.engine.network import Network
 from pdedsl.engine.randomness import Random

@@ -1,5 +1,6 @@
 """Fits flows to where a function is large, by annealing when the points at hand see too little of it."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import torch
@@ -13,6 +14,8 @@ SEARCH_POINTS = 20_000
 _MOST_ROUNDS = 12
 _LEAST_EFFECTIVE_SIZE = 500
 _STEPS = 50
+_LEAST_POWER = 1e-30
+_OUT_OF_SIGHT = -60
 
 
 def log_square(values: Tensor) -> Tensor:
@@ -31,11 +34,15 @@ def log_target(draw: Draw, log_height: Tensor, power: float = 1.0) -> Tensor:
 
 def tempering(draw: Draw, log_height: Tensor, least_size: float) -> float:
     """The largest power, up to one, that leaves an effective sample of `least_size`, or half of what is possible."""
-    least_size = min(least_size, effective_size(log_target(draw, log_height, 1e-9)) / 2)
-    power = 1.0
-    while power > 1e-9 and effective_size(log_target(draw, log_height, power)) < least_size:
-        power *= 0.8
-    return power
+    least_size = min(least_size, effective_size(log_target(draw, log_height, _LEAST_POWER)) / 2)
+    if effective_size(log_target(draw, log_height)) >= least_size:
+        return 1.0
+    enough, too_much = _LEAST_POWER, 1.0
+    for _ in range(10):
+        power = math.sqrt(enough * too_much)
+        fits = effective_size(log_target(draw, log_height, power)) >= least_size
+        enough, too_much = (power, too_much) if fits else (enough, power)
+    return enough
 
 
 def fitted_flow(start: Flow | None, draw: Draw, log_weights: Tensor, steps: int, random: Random) -> Flow:
@@ -67,6 +74,9 @@ def focused(proposal: Proposal, log_height: Callable[[Draw], Tensor], random: Ra
 
 
 def focused_on_beacons(proposal: Proposal, beacons: Sequence[Callable[[Tensor], Tensor]], random: Random) -> Proposal:
+    """A beacon is about zero at the top of its feature. One whose top is far from the region gets no flow."""
     for beacon in beacons:
-        proposal = focused(proposal, lambda draw, beacon=beacon: beacon(draw.points), random)  # type: ignore[misc]
+        wider = focused(proposal, lambda draw, beacon=beacon: beacon(draw.points), random)  # type: ignore[misc]
+        if wider is not proposal and (beacon(wider.draw(1000, random).points) > _OUT_OF_SIGHT).any():
+            proposal = wider
     return proposal

@@ -1,16 +1,17 @@
 """The DAS loop: look at the residual on fresh points, move the points to it, train, and repeat.
 
-No one kind of start suits every problem, so a few small networks race for some stages, and the best goes on.
+A small network for each recipe runs a few stages, and the one with the lowest residual goes on.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import torch
 
 from pdedsl.engine.randomness import Random
+from pdedsl.engine.recipes import recipes_for
 from pdedsl.engine.records import Outcome, Stage
 from pdedsl.engine.sizes import Sizes
-from pdedsl.engine.start import Start, start_of
+from pdedsl.engine.start import start_of
 from pdedsl.engine.terms import System
 from pdedsl.engine.training import Training
 from pdedsl.engine.verdict import verdict_of
@@ -18,10 +19,8 @@ from pdedsl.engine.work import Work
 from pdedsl.settings import Settings
 
 _RACE_STAGES = 4
-_RACE_SHARE = 0.25
+_RACE_SHARE = 0.3
 _CATCH_UP = 20  # the most that a stage is expected to gain
-_CLEAR_LEAD = 1e-7
-_LEAST_STIFFNESS_TO_SOFTEN = 8
 
 
 def train(
@@ -51,38 +50,30 @@ def train(
             return "the tolerance was met"
         return "the last stage was reached" if len(history) - 1 == settings.stages else work.reason_to_stop()
 
-    for training in _entrants(start_of(system, random), sizes, work, random):
-        entrants.append(training)
-        if not history:
-            record(training)
-        while training.stages < _RACE_STAGES and not reason_to_stop():
+    def race(training: Training) -> None:
+        for stages_left in reversed(range(_RACE_STAGES)):
+            if reason_to_stop():
+                return
             training.run_stage()
             record(training)
-            if training.best.judgement.residual > leader().best.judgement.residual * _CATCH_UP ** (
-                _RACE_STAGES - training.stages
-            ):
-                break
-        decided = leader().best.judgement.residual < _CLEAR_LEAD or work.spent > _RACE_SHARE * work.allowance
-        if decided or reason_to_stop():
+            if training.best.judgement.residual > leader().best.judgement.residual * _CATCH_UP**stages_left:
+                return
+
+    start = start_of(system, random)
+    for recipe in recipes_for(start, settings):
+        if entrants and (reason_to_stop() or work.spent > _RACE_SHARE * work.allowance):
             break
+        if not entrants or leader().best.judgement.residual > recipe.needed_above:
+            entrants.append(Training(start, recipe, sizes, work, random))
+            if not history:
+                record(entrants[0])
+            race(entrants[-1])
 
     winner = leader()
     while not (reason := reason_to_stop() or ("it stopped gaining" if winner.stalled else None)):
         winner.run_stage()
         record(winner)
     return _outcome(leader(), history, settings.tol, reason)
-
-
-def _entrants(start: Start, sizes: Sizes, work: Work, random: Random) -> Iterator[Training]:
-    settings = sizes.settings
-    kind = "quadratic" if settings.network == "auto" else settings.network
-    yield Training(start, kind, sizes, work, random)
-    if settings.optimizer != "gauss-newton":
-        return
-    if settings.network == "auto":
-        yield Training(start, "sine", sizes, work, random)
-    if start.stiffness.ratio > _LEAST_STIFFNESS_TO_SOFTEN:
-        yield Training(start, kind, sizes, work, random, softening=start.stiffness.ratio)
 
 
 def _outcome(training: Training, history: list[Stage], tol: float, reason: str) -> Outcome:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from pdedsl.engine.construction import anchors_of, empty_network, residual_lengths, widened
+from pdedsl.engine.anchors import anchors_of, clusters, residual_samples
+from pdedsl.engine.construction import empty_network, widened
 from pdedsl.engine.focusing import SEARCH_POINTS, focused, focused_on_beacons, log_square
 from pdedsl.engine.network import OUTPUT, Network
 from pdedsl.engine.proposal import Draw, Proposal
@@ -29,7 +30,12 @@ class Start:
     surveys: Sequence[Survey]  # of constant fields
     scales: Scales
     stiffness: Stiffness
-    features: Tensor  # at uniform points
+    features: Tensor  # all over the domain
+
+    @property
+    def peaked(self) -> bool:
+        """Whether some of the data is so concentrated that it took a flow to find it."""
+        return any(proposal.flows for proposal in self.proposals)
 
     def network(self, kind: str, sizes: Sizes, random: Random) -> Network:
         """Its fields are constant, so the first residual is the data."""
@@ -57,11 +63,11 @@ def start_of(system: System, random: Random) -> Start:
         surveys.append(Survey.at_rest(term, draw, points_of(system, term, draw), scales))
 
     # A narrow source of a given height makes a smaller solution than a broad one.
-    features = system.values.features(Proposal(system.domain).draw(_POINTS, random).points)[0]
-    frame = empty_network(features, system.unknowns, 1, "plain")
-    narrowing = [_narrowing(system, survey, frame, random) for survey in surveys]
+    narrowing = [_narrowing(system, survey, random) for survey in surveys]
     local = [[length * factor for length in lengths] for factor in narrowing]
     scales = replace(scales, size=field_sizes(terms, [survey.points for survey in surveys], offset, local, random))
+    everywhere = [Proposal(system.domain).draw(_POINTS, random), *(s.draw for s in surveys if s.term.interior)]
+    features = system.values.features(torch.cat([draw.points for draw in everywhere]))[0]
     return Start(system, proposals, surveys, scales, stiffness_of(surveys, scales), features)
 
 
@@ -80,8 +86,9 @@ def _focused_on_data(system: System, term: Term, scales: Scales, random: Random)
     return focused(focused_on_beacons(Proposal(term.region), term.beacons, random), log_height, random)
 
 
-def _narrowing(system: System, survey: Survey, network: Network, random: Random) -> float:
+def _narrowing(system: System, survey: Survey, random: Random) -> float:
     if not survey.term.interior:
         return 1.0
-    _, lengths = residual_lengths(system, survey, network, random)
-    return min(1.0, float(torch.median(lengths)) / math.sqrt(len(system.low)))
+    low, high = survey.weights.new_tensor([system.low, system.high])
+    _, lengths = clusters(2 * (residual_samples(survey, random) - low) / (high - low), len(low))
+    return min(1.0, float(lengths.median()) / math.sqrt(len(low)))

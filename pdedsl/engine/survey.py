@@ -7,7 +7,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from pdedsl.engine.batches import Points, batches_of, weighted_rows
+from pdedsl.engine.batches import Points, residual_at, weighted_rows
 from pdedsl.engine.focusing import log_square, log_target
 from pdedsl.engine.network import Network
 from pdedsl.engine.proposal import Draw
@@ -54,8 +54,7 @@ class Survey:
         return Survey(term, draw, points, row_weights, resting_residual(term, points, scales.offset, row_weights))
 
     def under(self, network: Network) -> "Survey":
-        batches = batches_of(self.term, self.points, self.row_weights, network)
-        return replace(self, residual=torch.cat([batch.residual(network) for batch in batches]))
+        return replace(self, residual=residual_at(self.term, self.points, self.row_weights, network))
 
     @cached_property
     def weights(self) -> Tensor:

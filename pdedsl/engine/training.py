@@ -8,31 +8,30 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from pdedsl.engine.batches import Batch, batches_of, evaluate
-from pdedsl.engine.causality import Causality
-from pdedsl.engine.construction import Anchors, anchors_of, widened
+from pdedsl.engine.anchors import Anchors, anchors_of
+from pdedsl.engine.batches import Batch, evaluate
+from pdedsl.engine.construction import widened
 from pdedsl.engine.estimation import estimated_error
 from pdedsl.engine.first_order import Adam
 from pdedsl.engine.gauss_newton import GaussNewton
 from pdedsl.engine.network import Network
 from pdedsl.engine.progress import Progress
 from pdedsl.engine.randomness import Random
-from pdedsl.engine.samplers import REFIT_STEPS, SAMPLERS, Selection
+from pdedsl.engine.recipes import Recipe
+from pdedsl.engine.samplers import REFIT_STEPS, SAMPLERS
 from pdedsl.engine.sizes import Sizes
 from pdedsl.engine.start import Start
 from pdedsl.engine.stiffness import softened
 from pdedsl.engine.survey import Survey, points_of
 from pdedsl.engine.terms import System
 from pdedsl.engine.verdict import Judgement, judge
+from pdedsl.engine.weighting import Weighting
 from pdedsl.engine.work import Work, flow_cost, pass_cost
 
 _SELECTIONS_A_STAGE = 5
 _GROWTH = 1.3
 _LEAST_STEPS_AFTER_GROWTH = 50
 _FLOW_SHARE = 0.08
-_SOFTENING_STEP = 2.5
-_MOST_SOFT_STAGES = 12
-_EARLY_MEASURE_POWER, _MEASURE_POWER = 0.5, 0.8
 
 
 @dataclass(frozen=True)
@@ -48,12 +47,13 @@ class _Estimate(NamedTuple):
 
 
 class Training:
-    """With `softening`, it first follows the solution from equations whose highest derivatives are that much larger."""
+    """Its first stages are its recipe's warm-up, which is over by the time that it has been made."""
 
-    def __init__(self, start: Start, kind: str, sizes: Sizes, work: Work, random: Random, softening: float = 1) -> None:
+    def __init__(self, start: Start, recipe: Recipe, sizes: Sizes, work: Work, random: Random) -> None:
         self._start, self._sizes, self._work, self._random = start, sizes, work, random
         self._scales = start.scales
-        self._network = start.network(kind, sizes, random)
+        self._arrow = start.system.arrow if recipe.causal else 0
+        self._network = start.network(recipe.network, sizes, random)
         self._samplers = [SAMPLERS[sizes.settings.sampler](proposal, random) for proposal in start.proposals]
         self._optimizer = (GaussNewton if sizes.settings.optimizer == "gauss-newton" else Adam)(work)
         self._progress = Progress()
@@ -63,9 +63,8 @@ class Training:
         self._estimated: _Estimate | None = None
         self._error_per_indicator = 0.005  # low, so that the first estimate comes early and corrects it
 
-        soft_stages = min(_MOST_SOFT_STAGES, math.ceil(math.log(softening, _SOFTENING_STEP)))
-        for stage in range(soft_stages):
-            self._look(softened(start.system, softening ** (1 - stage / soft_stages)))
+        for gain in recipe.warm_up:
+            self._look(softened(start.system, gain))
             self._adapt()
             self._improve()
         self.best = self.latest = self._look(start.system)
@@ -126,7 +125,11 @@ class Training:
             resting.append(Survey.at_rest(term, draw, points_of(system, term, draw), self._scales))
             for flow in sampler.proposal.flows:
                 self._work.spent += 1.5 * flow_cost(len(flow.layers), flow.dimension, len(draw.points))
-        return resting
+        # Points that miss the data altogether would call any constant a solution.
+        blind = not any(survey.loss for survey in resting) and any(survey.loss for survey in self._start.surveys)
+        return (
+            [Survey.at_rest(s.term, s.draw, s.points, self._scales) for s in self._start.surveys] if blind else resting
+        )
 
     def _look(self, system: System) -> State:
         self._resting = self._draw(system, self._network)
@@ -173,28 +176,14 @@ class Training:
                 break
             if index:
                 self._surveys = self._under(self._surveys, self._network)
-            arrow = self._start.system.arrow
-            causality = Causality.of(self._surveys, arrow) if arrow else None
-            batches = []
+            weighting = Weighting(self._surveys, self._residual, self._start.peaked, self._arrow)
+            batches: list[Batch] = []
             for sampler, survey in zip(self._samplers, self._surveys, strict=True):
                 selection = sampler.select(survey, self._sizes.points(survey.term, self._network), new_stage=not index)
-                batches += self._batches(survey, selection, causality)
+                batches += weighting.batches(survey, selection, self._scales, self._network)
                 if survey.term.interior:
                     self._samples = selection.points.sites[:, 0]
-            loss = sum(self._fresh_loss(survey, causality) for survey in self._surveys)
-            self._network = self._optimizer.improve(self._network, batches, loss)
-
-    def _fresh_loss(self, survey: Survey, causality: Causality | None) -> float:
-        weights = survey.weights * causality.weights(survey.draw.points).square() if causality else survey.weights
-        return float(weights @ survey.residual.square().sum(-1).nan_to_num(0, 0, 0))
-
-    def _batches(self, survey: Survey, selection: Selection, causality: Causality | None) -> list[Batch]:
-        # By measure alone a peak counts for next to nothing, and at first the cheapest way down is to ignore it.
-        measure = selection.measure ** (_MEASURE_POWER if self._residual < 0.03 else _EARLY_MEASURE_POWER)
-        weights = self._scales.row_weights(survey.term, selection.points) * (measure / measure.sum()).sqrt()[:, None]
-        if causality:
-            weights *= causality.weights(selection.points.sites[:, 0])[:, None]
-        return list(batches_of(survey.term, selection.points, weights, self._network))
+            self._network = self._optimizer.improve(self._network, batches, weighting.fresh_loss())
 
     def _under(self, surveys: Sequence[Survey], network: Network) -> list[Survey]:
         self._work.spent += 1.3 * sum(pass_cost(survey.term, len(survey.points), network) for survey in surveys)

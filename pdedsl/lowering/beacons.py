@@ -22,7 +22,7 @@ def log_heights(expressions: Sequence[sympy.Expr], inputs: Sequence[sympy.Symbol
         size, shape = exponent.as_content_primitive()
         widest[shape] = min(size, widest.get(shape, size))
     peaks = [2 * size * shape for shape, size in widest.items()]
-    regions = [-40 * sympy.log(_distance(test.to_nnf(simplify=False))) for test in of_inputs(_tests(expressions))]
+    regions = [-1e6 * _distance(test.to_nnf(simplify=False)) for test in of_inputs(_tests(expressions))]
     return peaks[:_MOST_OF_A_KIND] + regions[:_MOST_OF_A_KIND]
 
 
@@ -42,11 +42,11 @@ def _tests(expressions: Sequence[sympy.Expr]) -> Iterator[Boolean]:
 
 
 def _distance(test: Boolean) -> sympy.Expr:
-    """Small and constant where the test holds, and rising away from there."""
+    """Zero where the test holds, and rising away from there."""
     if isinstance(test, sympy.And | sympy.Or):
         return (sympy.Max if isinstance(test, sympy.And) else sympy.Min)(*map(_distance, test.args), evaluate=False)
     if not hasattr(test, "lts"):
-        return sympy.S.One
+        return sympy.S.Zero
     level = test.lts - test.gts
     size, _ = level.as_independent(*level.free_symbols, as_Add=True)
-    return sympy.Max(level / (abs(size) or 1), 1e-6, evaluate=False)
+    return sympy.Max(level / (abs(size) or 1), 0, evaluate=False)

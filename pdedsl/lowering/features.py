@@ -12,6 +12,7 @@ from pdedsl.problem import AcrossInterface, Inside, Kink, Problem
 from pdedsl.regions import input_bounds
 
 _MOST_OF_A_KIND = 16
+_SMALL = 0.05  # a radius, against the distance to the domain's far corner
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,38 @@ def features_of(problem: Problem) -> Features:
         waves += [sympy.sin(phase), sympy.cos(phase)]
     kinks = sorted(problem.kinks, key=lambda kink: kink.order)[:_MOST_OF_A_KIND]
     axes = tuple(axis for axis in range(len(problem.inputs)) if axis not in problem.periodic)
-    return Features(axes, (*waves, *(_crease(problem, kink) for kink in kinks), *_corner_functions(problem)))
+    at_kinks = [feature for kink in kinks for feature in (_crease(problem, kink), *_far_field(problem, kink))]
+    return Features(axes, (*waves, *at_kinks, *_corner_functions(problem)))
 
 
 def _crease(problem: Problem, kink: Kink) -> sympy.Expr:
     """Smooth on each side of the surface, with its first jump in the derivative of the kink's order."""
     level, order = _without_cone(kink.level), _safe_order(problem, kink)
-    return sympy.Piecewise((level**order, level > 0), (-(level**order), True)) * _seam_window(problem, level)
+    height = _saturating(level) ** order
+    return sympy.Piecewise((height, level > 0), (-height, True)) * _seam_window(problem, level)
+
+
+def _saturating(level: sympy.Expr) -> sympy.Expr:
+    """`r^2 - a^2` is all but flat across a small disc, where `(r^2 - a^2)/(r^2 + a^2)` goes from -1 to 0."""
+    return level / spread if (spread := _spread(level)) else level
+
+
+def _spread(level: sympy.Expr) -> sympy.Expr | None:
+    """`r^2 + a^2`, if the level is of the form `r^2 - a^2`."""
+    constant, rest = level.as_independent(*level.free_symbols, as_Add=True)
+    return (rest - constant) * -sympy.sign(constant) if constant and (rest * constant).is_nonpositive else None
+
+
+def _far_field(problem: Problem, kink: Kink) -> list[sympy.Expr]:
+    """Seen from afar, a small disc or slab is a point source, and gives Laplace's fundamental solution."""
+    spread = _spread(_without_cone(kink.level))
+    if spread is None or problem.periodic or not (across := len(spread.free_symbols.intersection(problem.space))):
+        return []
+    spread /= spread.as_independent(*spread.free_symbols, as_Add=True)[0]
+    corners = (dict(zip(problem.inputs, corner, strict=True)) for corner in input_bounds(problem))
+    if max(abs(complex(spread.evalf(subs=corner))) for corner in corners) < _SMALL**-2:
+        return []
+    return [sympy.log(spread) if across == 2 else spread ** sympy.Rational(2 - across, 2)]
 
 
 def _safe_order(problem: Problem, kink: Kink) -> int:

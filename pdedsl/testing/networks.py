@@ -9,7 +9,8 @@ import torch
 from hypothesis import strategies as st
 from torch import Tensor
 
-from pdedsl.engine.construction import Anchors, empty_network, widened
+from pdedsl.engine.anchors import Anchors
+from pdedsl.engine.construction import empty_network, widened
 from pdedsl.engine.jets import Channels
 from pdedsl.engine.network import Network
 from pdedsl.engine.terms import System

@@ -23,7 +23,7 @@ def normal_log_density(squared_norm: Tensor, dimension: int, deviation: float = 
 def _schedule(dimension: int, step: int, couplings: int, width: int) -> list[tuple[int, Layer]]:
     """Each layer with the number of leading coordinates that it acts on; the others are frozen."""
     # The leading scale-and-bias centres a narrow peak, which the first rotation would otherwise throw about.
-    layers: list[tuple[int, Layer]] = [(dimension, BoundedMap()), (dimension, ScaleAndBias(dimension))]
+    layers: list[tuple[int, Layer]] = [(dimension, BoundedMap()), (dimension, ScaleAndBias(dimension, limit=14))]
     size = dimension
     while size > step:
         layers.append((size, Rotation(size)))

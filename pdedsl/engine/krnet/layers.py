@@ -44,19 +44,20 @@ class BoundedMap:
 @dataclass(frozen=True)
 class ScaleAndBias:
     size: int
+    limit: float = _LOG_SCALE_LIMIT
 
     def initial(self, random: Random) -> Weights:
         return {"a": random.zeros(self.size), "b": random.zeros(self.size)}
 
     def standardising(self, x: Tensor) -> Weights:
-        return {"a": -torch.log(x.std(0) + 1e-6).clamp(-_LOG_SCALE_LIMIT, _LOG_SCALE_LIMIT), "b": -x.mean(0)}
+        return {"a": -torch.log(x.std(0) + 1e-6), "b": -x.mean(0)}
 
     def forward(self, weights: Weights, x: Tensor) -> tuple[Tensor, Tensor]:
-        a = weights["a"].clamp(-_LOG_SCALE_LIMIT, _LOG_SCALE_LIMIT)
+        a = weights["a"].clamp(-self.limit, self.limit)
         return (x + weights["b"]) * a.exp(), a.sum()
 
     def inverse(self, weights: Weights, y: Tensor) -> Tensor:
-        return y / weights["a"].clamp(-_LOG_SCALE_LIMIT, _LOG_SCALE_LIMIT).exp() - weights["b"]
+        return y / weights["a"].clamp(-self.limit, self.limit).exp() - weights["b"]
 
 
 @dataclass(frozen=True)

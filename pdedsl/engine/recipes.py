@@ -1,0 +1,36 @@
+"""The ways to start a solve. No one of them suits every problem, so they race."""
+
+import math
+from dataclasses import dataclass
+
+from pdedsl.engine.start import Start
+from pdedsl.settings import Settings
+
+_LEAST_STIFFNESS_TO_SOFTEN = 8
+_SOFTENING_STEP = 2.5
+_MOST_SOFT_STAGES = 12
+_CAUSAL_HEAD_START = 6
+
+
+@dataclass(frozen=True)
+class Recipe:
+    network: str
+    needed_above: float = 0  # it sits out when the leader's relative residual is already under this
+    # For each stage before the race, the factor on the equations' highest derivatives.
+    warm_up: tuple[float, ...] = ()
+    causal: bool = False  # whether later times wait for earlier ones
+
+
+def recipes_for(start: Start, settings: Settings) -> list[Recipe]:
+    network = "quadratic" if settings.network == "auto" else settings.network
+    recipes = [Recipe(network)]
+    if settings.optimizer != "gauss-newton":
+        return recipes
+    if settings.network == "auto":
+        recipes.append(Recipe("sine", 1e-7))
+    if (ratio := start.stiffness.ratio) > _LEAST_STIFFNESS_TO_SOFTEN:
+        stages = min(_MOST_SOFT_STAGES, math.ceil(math.log(ratio, _SOFTENING_STEP)))
+        recipes.append(Recipe(network, 1e-5, tuple(ratio ** (1 - stage / stages) for stage in range(stages))))
+    if start.system.arrow:
+        recipes.append(Recipe(network, 3e-3, (1.0,) * _CAUSAL_HEAD_START, causal=True))
+    return recipes

@@ -1,0 +1,60 @@
+"""How much each training point counts, given where the residual is now."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from pdedsl.engine.batches import Batch, Points, batches_of, residual_at
+from pdedsl.engine.network import Network
+from pdedsl.engine.samplers import Selection
+from pdedsl.engine.scales import Scales
+from pdedsl.engine.survey import Survey
+
+_EARLY_MEASURE_POWER, _MEASURE_POWER = 0.5, 0.8
+_EARLY_UNTIL = 0.03  # relative residual
+_SPIKE = 4  # times the term's mean residual
+_TOLERATED_PAST = 2e-3
+_CAUSAL_POWER = 1.5
+
+
+class Weighting:
+    def __init__(self, surveys: Sequence[Survey], relative_residual: float, peaked: bool, arrow: int) -> None:
+        self._surveys, self._peaked, self._arrow = surveys, peaked, arrow
+        # By measure alone a peak counts for next to nothing, and at first the cheapest way down is to ignore it.
+        early = relative_residual > _EARLY_UNTIL
+        self._power = (_EARLY_MEASURE_POWER if early else _MEASURE_POWER) if peaked else 1
+        if arrow:
+            inside = [survey for survey in surveys if survey.term.interior]
+            self._times, order = torch.cat([arrow * survey.draw.points[:, -1] for survey in inside]).sort()
+            self._past = torch.cat([survey.weights * _sizes(survey.residual) for survey in inside])[order].cumsum(0)
+
+    def batches(self, survey: Survey, selection: Selection, scales: Scales, network: Network) -> Iterator[Batch]:
+        """The training rows of the surveyed term."""
+        term, points, measure = survey.term, selection.points, selection.measure**self._power
+        row_weights = scales.row_weights(term, points)
+        emphasis = self._emphasis(survey, points, residual_at(term, points, row_weights, network))
+        return batches_of(term, points, row_weights * (measure / measure.sum() * emphasis).sqrt()[:, None], network)
+
+    def fresh_loss(self) -> float:
+        """The loss, weighted as in training, over all the surveyed points."""
+        losses = (
+            s.weights * self._emphasis(s, s.points, s.residual) @ _sizes(s.residual).square() for s in self._surveys
+        )
+        return float(sum(losses))
+
+    def _emphasis(self, survey: Survey, points: Points, residual: Tensor) -> Tensor:
+        emphasis = residual.new_ones(len(points))
+        if not self._peaked:
+            # A spike at a singular corner cannot be fitted, and squared it would spoil the rest: Huber's loss.
+            emphasis = (_SPIKE * survey.mean_size / _sizes(residual)).nan_to_num(1).clamp(max=1)
+        if self._arrow:
+            # Later times count only as far as earlier ones are right. Least squares would otherwise let the
+            # solution die away early, since nothing is cheaper to fit afterwards.
+            now = torch.searchsorted(self._times, self._arrow * points.sites[:, 0, -1])
+            emphasis /= (1 + self._past[now.clamp(max=len(self._past) - 1)] / _TOLERATED_PAST) ** (2 * _CAUSAL_POWER)
+        return emphasis
+
+
+def _sizes(residual: Tensor) -> Tensor:
+    return residual.norm(dim=-1).nan_to_num(0, 0, 0)
