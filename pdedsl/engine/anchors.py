@@ -53,5 +53,6 @@ def anchors_of(
         at, length = clusters((features - network.centre) / network.radius, survey.term.region.cube_dimension)
         centres.append(at[:count])
         lengths.append(length[:count])
-    by_feature = [rates[axis] for axis in system.plain_axes] + [1.0] * (len(network.centre) - len(system.plain_axes))
+    by_feature = [rates[axis] for axis in system.plain_axes if rates]
+    by_feature += [1.0] * (len(network.centre) - len(by_feature))
     return Anchors(torch.cat(centres), torch.cat(lengths), network.centre.new_tensor(by_feature))

@@ -92,7 +92,7 @@ def _slopes(count: int, anchors: Anchors, random: Random) -> tuple[Tensor, Tenso
 def _waves(network: Network, count: int, anchors: Anchors, random: Random) -> Tensor:
     """Half have the operator's own wavelength, and the others a range of longer and shorter ones."""
     _, slopes, directions = _slopes(count, anchors, random)
-    natural = random.uniform(count, 1) < 0.5
+    natural = _first(0.5, count, random)
     spread = (anchors.rates * slopes).clamp(min=4.0) * random.uniform(count, 1)
     return torch.cat([directions * torch.where(natural, anchors.rates, spread), math.pi * random.uniform(count, 1)], 1)
 

@@ -1,12 +1,14 @@
 """The ways to start a solve. No one of them suits every problem, so they race."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pdedsl.engine.start import Start
 from pdedsl.settings import Settings
 
 _LEAST_STIFFNESS_TO_SOFTEN = 8
+_LEAST_RATE_OF_WAVES = 3
 _SOFTENING_STEP = 2.5
 _MOST_SOFT_STAGES = 12
 _CAUSAL_HEAD_START = 6
@@ -18,6 +20,7 @@ class Recipe:
     needed_above: float = 0  # it sits out when the leader's relative residual is already under this
     # For each stage before the race, the factor on the equations' highest derivatives.
     warm_up: tuple[float, ...] = ()
+    rates: Sequence[float] = ()  # wavenumbers along the inputs, for sine units to start from
     causal: bool = False  # whether later times wait for earlier ones
 
 
@@ -28,9 +31,12 @@ def recipes_for(start: Start, settings: Settings) -> list[Recipe]:
         return recipes
     if settings.network == "auto":
         recipes.append(Recipe("sine", 1e-7))
+    # The operator's own length may be that of a wave or of a layer, and only a trial tells which.
+    if settings.network in ("auto", "sine") and max(start.stiffness.rates) > _LEAST_RATE_OF_WAVES:
+        recipes.append(Recipe("sine", 1e-7, rates=start.stiffness.rates))
     if (ratio := start.stiffness.ratio) > _LEAST_STIFFNESS_TO_SOFTEN:
         stages = min(_MOST_SOFT_STAGES, math.ceil(math.log(ratio, _SOFTENING_STEP)))
-        recipes.append(Recipe(network, 1e-5, tuple(ratio ** (1 - stage / stages) for stage in range(stages))))
+        recipes.append(Recipe(network, 1e-3, tuple(ratio ** (1 - stage / stages) for stage in range(stages))))
     if start.system.arrow:
         recipes.append(Recipe(network, 3e-3, (1.0,) * _CAUSAL_HEAD_START, causal=True))
     return recipes

@@ -37,10 +37,10 @@ class Start:
         """Whether some of the data is so concentrated that it took a flow to find it."""
         return any(proposal.flows for proposal in self.proposals)
 
-    def network(self, kind: str, sizes: Sizes, random: Random) -> Network:
+    def network(self, kind: str, rates: Sequence[float], sizes: Sizes, random: Random) -> Network:
         """Its fields are constant, so the first residual is the data."""
         network = empty_network(self.features, self.system.unknowns, sizes.depth(kind), kind)
-        anchors = anchors_of(self.system, self.surveys, self.stiffness.rates, network, random)
+        anchors = anchors_of(self.system, self.surveys, rates, network, random)
         network = widened(network, sizes.first_width(kind), anchors, random)
         if not all(math.isfinite(survey.loss) for survey in self.surveys):
             # An operator such as grad(u)/|grad(u)| is undefined for constant fields.

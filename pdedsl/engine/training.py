@@ -51,9 +51,8 @@ class Training:
 
     def __init__(self, start: Start, recipe: Recipe, sizes: Sizes, work: Work, random: Random) -> None:
         self._start, self._sizes, self._work, self._random = start, sizes, work, random
-        self._scales = start.scales
-        self._arrow = start.system.arrow if recipe.causal else 0
-        self._network = start.network(recipe.network, sizes, random)
+        self._recipe, self._scales = recipe, start.scales
+        self._network = start.network(recipe.network, recipe.rates, sizes, random)
         self._samplers = [SAMPLERS[sizes.settings.sampler](proposal, random) for proposal in start.proposals]
         self._optimizer = (GaussNewton if sizes.settings.optimizer == "gauss-newton" else Adam)(work)
         self._progress = Progress()
@@ -80,7 +79,7 @@ class Training:
 
     @property
     def stalled(self) -> bool:
-        return self._progress.stalled and self.best.judgement.residual < 1e-3
+        return self._progress.stalled and self.best.judgement.residual < 1e-4
 
     def run_stage(self) -> None:
         self._adapt()
@@ -116,7 +115,7 @@ class Training:
         return self._estimated.error
 
     def _anchors(self, surveys: Sequence[Survey], network: Network) -> Anchors:
-        return anchors_of(self._start.system, surveys, self._start.stiffness.rates, network, self._random)
+        return anchors_of(self._start.system, surveys, self._recipe.rates, network, self._random)
 
     def _draw(self, system: System, network: Network) -> list[Survey]:
         resting = []
@@ -176,7 +175,8 @@ class Training:
                 break
             if index:
                 self._surveys = self._under(self._surveys, self._network)
-            weighting = Weighting(self._surveys, self._residual, self._start.peaked, self._arrow)
+            arrow = self._start.system.arrow if self._recipe.causal else 0
+            weighting = Weighting(self._surveys, self._residual, self._start.peaked, arrow)
             batches: list[Batch] = []
             for sampler, survey in zip(self._samplers, self._surveys, strict=True):
                 selection = sampler.select(survey, self._sizes.points(survey.term, self._network), new_stage=not index)
