@@ -42,9 +42,10 @@ def claim_folder(folder: Path) -> Path:
 
 
 def claim_numbered_folder(parent: Path, name: str) -> Path:
+    parent.mkdir(exist_ok=True)
     for number in count(1):
         with suppress(FileExistsError):
-            (folder := parent / f"{name}-{number}").mkdir(parents=True)
+            (folder := parent / f"{name}-{number}").mkdir()
             return claim_folder(folder)
     raise AssertionError("unreachable")
 

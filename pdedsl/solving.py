@@ -29,6 +29,7 @@ def solve(
     """
     start = time.monotonic()
     chosen = _on_a_device(Settings().updated(problem.solver).updated(settings))
+    _refuse_idle_unknowns(problem)
     system = lower(problem).system
     with torch.inference_mode(False), torch.no_grad():
         outcome = train(system, chosen, progress, interrupted)
@@ -46,6 +47,12 @@ def solve(
         seconds=time.monotonic() - start,
         errors=errors,
     )
+
+
+def _refuse_idle_unknowns(problem: Problem) -> None:
+    read = {partial.unknown for term in problem.terms for partial in term.partials.values()}
+    if idle := [f"`{name}`" for index, name in enumerate(problem.unknowns) if index not in read]:
+        raise InputError(f"no equation or condition says anything about {', '.join(idle)}")
 
 
 def _on_a_device(settings: Settings) -> Settings:

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TextIO
@@ -11,7 +12,8 @@ import numpy as np
 from pdedsl.errors import InputError
 
 _DELIMITERS = ",;\t| "
-_COMMENT_MARKS = ("#", "%")
+# A spreadsheet's #N/A or #DIV/0! is a bad value, and skipping it as a comment would shift every later row.
+_COMMENT = re.compile(r"%|#(?![A-Z][A-Z/0]+[!?]?$)")
 _MOST_LINES_ABOVE_HEADER = 100
 
 
@@ -19,8 +21,7 @@ def read_columns(path: Path, names: Sequence[str]) -> np.ndarray:
     """(row, name). The header is the first line that has all the names; other columns and blank rows are skipped."""
     try:
         lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
-        start, delimiter, header = _find_header(path, lines, names)
-        rows = list(_rows(path, lines, start, delimiter, header, [_column(header, name) for name in names]))
+        rows = list(_rows(path, lines, *_find_header(path, lines, names)))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except csv.Error as error:
@@ -38,27 +39,23 @@ def _reader(lines: Sequence[str], delimiter: str) -> Iterator[list[str]]:
     return csv.reader(map(str.strip, lines) if delimiter == " " else lines, delimiter=delimiter, skipinitialspace=True)
 
 
-def _column(header: Sequence[str], name: str) -> list[int]:
-    """Where a name stands; case matters only between columns that differ in nothing else."""
-    exact = [i for i, cell in enumerate(header) if cell == name]
-    return exact or [i for i, cell in enumerate(header) if cell.casefold() == name.casefold()]
-
-
-def _find_header(path: Path, lines: Sequence[str], names: Sequence[str]) -> tuple[int, str, list[str]]:
-    nearest: list[str] = list(names)
-    for number, line in enumerate(lines[:_MOST_LINES_ABOVE_HEADER]):
+def _find_header(path: Path, lines: Sequence[str], names: Sequence[str]) -> tuple[int, str, list[str], list[int]]:
+    """The line after it, the delimiter, its cells, and the column of each name."""
+    nearest = list(names)
+    for number, line in enumerate(lines[:_MOST_LINES_ABOVE_HEADER], 1):
         for delimiter in _DELIMITERS:
             header = [cell.strip() for cell in next(_reader([line.lstrip("#% ")], delimiter))]
-            missing = [name for name in names if not _column(header, name)]
-            nearest = min(nearest, missing, key=len)
-            if missing or not _starts_table(lines[number + 1 : number + 50], delimiter, _column(header, names[0])[0]):
-                continue
-            found = [i for name in names for i in _column(header, name)]
-            if len(found) != len(names) or len(set(found)) != len(names):
-                raise InputError(f"{path}:{number + 1}: the header must name each of {', '.join(names)} just once")
-            return number + 1, delimiter, header
+            # Capitals must be throughout: beside x, a column T is a temperature and not the time.
+            for spelled in (names, [name.upper() for name in names]):
+                missing = [name for name in spelled if name not in header]
+                nearest = min(nearest, missing, key=len)
+                if missing or not _starts_table(lines[number : number + 50], delimiter, header.index(spelled[0])):
+                    continue
+                if len(set(spelled)) < len(names) or any(header.count(name) > 1 for name in spelled):
+                    raise InputError(f"{path}:{number}: the header must name each of {', '.join(names)} just once")
+                return number, delimiter, header, [header.index(name) for name in spelled]
     if not nearest:
-        raise InputError(f"{path} has no numbers below the header with {', '.join(names)}")
+        raise InputError(f"{path} has no numbers on the line below the header with {', '.join(names)}")
     raise InputError(f"{path} has no column named {', '.join(nearest)}; the header must name {', '.join(names)}")
 
 
@@ -69,11 +66,11 @@ def _starts_table(following: Sequence[str], delimiter: str, column: int) -> bool
 
 
 def _is_blank(cells: Sequence[str]) -> bool:
-    return not "".join(cells).strip() or cells[0].startswith(_COMMENT_MARKS)
+    return not "".join(cells).strip() or bool(_COMMENT.match(cells[0]))
 
 
 def _rows(
-    path: Path, lines: Sequence[str], start: int, delimiter: str, header: Sequence[str], columns: list[list[int]]
+    path: Path, lines: Sequence[str], start: int, delimiter: str, header: Sequence[str], columns: list[int]
 ) -> Iterator[list[float]]:
     for number, cells in enumerate(_reader(lines[start:], delimiter), start + 1):
         if _is_blank(cells):
@@ -84,7 +81,7 @@ def _rows(
                 "if the numbers have decimal commas, separate the columns with semicolons"
             )
         row = []
-        for (column,) in columns:
+        for column in columns:
             cell = cells[column] if column < len(cells) else ""
             row.append(_number(cell, decimal_comma=delimiter != ","))
             if not math.isfinite(row[-1]):

@@ -69,8 +69,36 @@ KINDS = {
     "operator undefined for constant fields": """
         domain x in [0, 1]
         unknown u
-        exact u = 1 + x + x^2
-        equation u_xx/sqrt(u_x^2) = manufactured
+        exact u = exp(x)
+        equation log(u) = x""",
+    "operator that vanishes for constant fields": """
+        domain x in [0, 1]
+        unknown u
+        exact u = (1 + x)^(1/3)
+        equation u^3 = 1 + x""",
+    "p-Laplacian": """
+        domain x in ball([0, 0], 1)
+        unknown u
+        exact u = sqrt(2)/3*(1 - |x|^(3/2))
+        equation -div(|grad(u)|*grad(u)) = 1
+        boundary u = 0""",
+    "source capped at a pole": """
+        domain x in [0, 1]
+        unknown u
+        exact u = if(x < 0.5, -x^2, -0.25 - x*log(2*x))
+        equation -u_xx = min(1/x, 2)
+        boundary u = exact""",
+    "start at an equilibrium": """
+        time t in [0, 1]
+        unknown u
+        exact u = sqrt(2)
+        equation u_t = 2 - u^2
+        initial u = sqrt(2)""",
+    "astronomical numbers": """
+        domain x in [0, 1e20]
+        unknown u
+        exact u = 1e45*sin(x/1e20)
+        equation u_xx = manufactured
         boundary u = exact""",
     "vector unknown with a point constraint": """
         domain x in ball([0, 0], 1)

@@ -38,9 +38,11 @@ def test_names_that_differ_only_in_case_stay_apart(tmp_path):
     ("text", "message"),
     [
         ("x,y\n1,2\n", "no column named t"),
+        ("x,T\n1,2\n", "no column named t"),
         ("", "no column named x, t"),
         ("x,t,x\n1,2,3\n", "just once"),
         ("x,t\n1,2\n3,oops\n", r"points.csv:3: column t has 'oops'"),
+        ("x,t\n1,2\n#DIV/0!,3\n", "column x has '#DIV/0!'"),
         ("x,t\n1,2\n3\n", r"points.csv:3: column t has ''"),
         ("x,t\n0,5,1,5\n", "decimal commas"),
         ("x;t\n1.234,5;1\n", "'1.234,5'"),

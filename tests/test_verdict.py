@@ -49,3 +49,20 @@ def test_the_estimate_is_near_the_true_error(name):
     solution = pdedsl.solve(pdedsl.load(name), stages=2, device="cpu")
     true = max(error.relative_l2 for error in solution.errors.values())
     assert true / 4 < solution.estimated_error < 4 * true
+
+
+@pytest.mark.parametrize("size", ["1e-20", "1e20"])
+def test_single_precision_does_not_lose_the_estimate(size):
+    model = LINE + f"exact u = {size}*sin(9*x)\nequation u_xx = manufactured\nboundary u = exact\n"
+    solution = solved(model, dtype="float32", stages=1, width=4, depth=2)
+    assert solution.estimated_error > solution.errors["u"].relative_l2 / 10
+
+
+def test_a_range_that_the_dtype_cannot_resolve_is_refused():
+    with pytest.raises(pdedsl.InputError, match="too coarse"):
+        solved("time t in [1e9, 1e9 + 10]\nunknown u\nequation u_t = -u\ninitial u = 1\n", dtype="float32")
+
+
+def test_an_unknown_that_nothing_decides_is_refused():
+    with pytest.raises(pdedsl.InputError, match="about `v`"):
+        solved("domain x in [0, 1]\nunknown u, v\nequation u_xx = 1\nboundary u = 0\n")

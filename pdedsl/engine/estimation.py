@@ -24,7 +24,7 @@ from pdedsl.engine.work import Work, factorisation_cost, jacobian_cost
 _WIDENING = 1.5
 _MORE_POINTS = 1.5
 _MOST_WEIGHTS = 5000
-_CHUNK_POINTS = 1000
+_CHUNK_ENTRIES = 10_000_000  # of the Jacobian
 
 
 def estimated_error(
@@ -42,7 +42,8 @@ def estimated_error(
             count = round(_MORE_POINTS * sizes.points_for(survey.term, len(free)))
             chosen, measure = thinned(survey, count, random)
             work.spent += jacobian_cost(survey.term, len(chosen), wider, len(free))
-            for part, share in zip(chosen.split(_CHUNK_POINTS), measure.split(_CHUNK_POINTS), strict=True):
+            length = 1 + _CHUNK_ENTRIES // (wider.size * survey.term.expression.components)
+            for part, share in zip(chosen.split(length), measure.split(length), strict=True):
                 weights = survey.row_weights[part] * share.sqrt()[:, None]
                 yield from batches_of(survey.term, survey.points[part], weights, wider)
 
@@ -82,13 +83,13 @@ def _linear_correction(network: Network, batches: Iterable[Batch], free: Tensor)
 
 def _relative_change(values: Expression, network: Network, change: Tensor, inside: Survey) -> float:
     def norms(fields: Tensor) -> Tensor:
-        return (inside.weights @ fields.square()).sqrt()
+        return (inside.weights.double() @ fields.double().square()).sqrt()
 
     # A complex step gives the derivative without the cancellation of a finite difference.
-    step = 1e-8 / max(1.0, float(change.abs().max()))
+    step = math.sqrt(torch.finfo(change.dtype).eps) / max(1.0, float(change.abs().max()))
     stepped = network.holding(torch.complex(network.blocks.vector, step * change))
     fields = evaluate(values, stepped, inside.draw.points)
     # A field that is zero, beside others that are not, is measured against its scale.
     least = 0.1 * network.scale * (norms(fields.real - network.offset) / network.scale).max()
-    error = float((norms(fields.imag / step) / torch.maximum(norms(fields.real), least)).max())
+    error = float((norms(fields.imag) / step / torch.maximum(norms(fields.real), least)).max())
     return error if math.isfinite(error) else math.inf

@@ -10,7 +10,7 @@ from torch import Tensor
 from pdedsl.engine.batches import Points, field_gradients
 from pdedsl.engine.jets import Axes, Channels
 from pdedsl.engine.randomness import Random
-from pdedsl.engine.terms import Term
+from pdedsl.engine.terms import Expression, Term
 
 _CONDITION_WEIGHT = 5.0
 _PROBES = 32
@@ -31,6 +31,21 @@ class Scales:
         """The typical size of each entry of the fields' jet, (channel, 1, unknown)."""
         rates = [sum(abs(weight) * self.rate(axes) for weight, axes in channel) for channel in channels.all]
         return self.size.new_tensor(rates)[:, None, None] * self.size
+
+    def at_rest(self, expression: Expression, data: Tensor) -> Tensor:
+        """The components for constant fields, or for all but constant ones where that gives 0/0 or the like."""
+        variation = self.variation(expression.channels).expand(-1, len(data), -1)
+        values = expression.evaluate(_about(self.offset, torch.zeros_like(variation)), data)
+        if values.isfinite().all():
+            return values
+        return torch.where(values.isfinite(), values, expression.evaluate(_about(self.offset, 1e-9 * variation), data))
+
+    def is_stuck_at_rest(self, term: Term, points: Points) -> bool:
+        """Whether constant fields leave a component undefined, or deaf to small changes, as in a p-Laplacian."""
+        data = points.data.flatten(0, 1)
+        still = data.new_zeros(len(term.expression.channels), len(data), len(self.offset))
+        values, gradients = field_gradients(term.expression, _about(self.offset, still), data)
+        return not (values.isfinite().all() and all(gradient.any() for gradient in gradients))
 
     def sensitivities(self, term: Term, points: Points) -> Tensor:
         """What a typical change in each entry of the jet does to the residual: (component, channel, site, unknown)."""
@@ -112,31 +127,32 @@ class _Probe:
 
     def __init__(self, term: Term, points: Points, lengths: Sequence[float], offset: Tensor, random: Random) -> None:
         self._expression, self._offset = term.expression, offset
-        unit = Scales(offset, torch.ones_like(offset), lengths).variation(term.expression.channels)
+        scales = Scales(offset, torch.ones_like(offset), lengths)
+        unit = scales.variation(term.expression.channels)
         data = points.data[:, 0]
-        at_rest = self._values(torch.zeros_like(unit).expand(-1, len(data), -1), data).nan_to_num(0, 0, 0)
+        at_rest = scales.at_rest(term.expression, data).nan_to_num(0, 0, 0)
         self.forcing = at_rest.abs().amax(0)
         worst = (at_rest / self.forcing).nan_to_num(0).abs().amax(-1).argsort(descending=True, stable=True)
         chosen = worst[torch.arange(_PROBES, device=worst.device) % len(worst)]
         self._data, self._at_rest = data[chosen], at_rest[chosen]
         self._unit = unit * random.normal(len(unit), _PROBES, len(offset))
 
-    def _values(self, variation: Tensor, data: Tensor) -> Tensor:
-        return self._expression.evaluate(_about(self._offset, variation), data)
-
     def response(self, sizes: Tensor) -> Tensor:
         """For each row of field sizes, the mean change in each component."""
         variation = (self._unit[:, None] * sizes[:, None]).flatten(1, 2)
-        values = self._values(variation, self._data.repeat(len(sizes), 1)).unflatten(0, (len(sizes), -1))
-        return (values - self._at_rest).abs().nanmean(1)
+        values = self._expression.evaluate(_about(self._offset, variation), self._data.repeat(len(sizes), 1))
+        return (values.unflatten(0, (len(sizes), -1)) - self._at_rest).abs().nanmean(1)
 
     def balancing(self, unknown: int, drive: Tensor) -> Tensor:
         """For each driven component that reads the field, the size at which its response reaches the drive."""
-        exponents = torch.arange(-36, 37, device=drive.device, dtype=drive.dtype)
+        decades = 150 if drive.dtype == torch.float64 else 36
+        exponents = torch.arange(-decades, decades + 1, device=drive.device, dtype=drive.dtype)
         sizes = drive.new_zeros(len(exponents), len(self._offset))
         sizes[:, unknown] = 10**exponents
         response = self.response(sizes)
-        reached = response >= drive
+        # The response need not rise steadily, as that of a logarithm does not, so the last crossing counts.
+        reached = (response < drive).flip(0).cumsum(0).flip(0) == 0
+        reached &= response.isfinite()
         first = reached.to(torch.int8).argmax(0, keepdim=True)
         upper, lower = response.gather(0, first)[0], response.gather(0, (first - 1).clamp(min=0))[0]
         # Between two decades the response is close to a power law.

@@ -9,14 +9,14 @@ from torch import Tensor
 
 from pdedsl.engine.anchors import anchors_of, clusters, residual_samples
 from pdedsl.engine.construction import empty_network, widened
-from pdedsl.engine.focusing import SEARCH_POINTS, focused, focused_on_beacons, log_square
+from pdedsl.engine.focusing import SEARCH_POINTS, focused, focused_on_beacons
 from pdedsl.engine.network import OUTPUT, Network
 from pdedsl.engine.proposal import Draw, Proposal
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.scales import Scales, field_offsets, field_sizes
 from pdedsl.engine.sizes import Sizes
 from pdedsl.engine.stiffness import Stiffness, stiffness_of
-from pdedsl.engine.survey import Survey, points_of, resting_residual
+from pdedsl.engine.survey import Survey, points_of
 from pdedsl.engine.terms import System, Term
 from pdedsl.errors import InputError
 
@@ -38,18 +38,22 @@ class Start:
         return any(proposal.flows for proposal in self.proposals)
 
     def network(self, kind: str, rates: Sequence[float], sizes: Sizes, random: Random) -> Network:
-        """Its fields are constant, so the first residual is the data."""
+        """Its fields are constant, so that the first residual is the data, unless training could not start there."""
         network = empty_network(self.features, self.system.unknowns, sizes.depth(kind), kind)
         anchors = anchors_of(self.system, self.surveys, rates, network, random)
         network = widened(network, sizes.first_width(kind), anchors, random)
-        if not all(math.isfinite(survey.loss) for survey in self.surveys):
-            # An operator such as grad(u)/|grad(u)| is undefined for constant fields.
-            network = network.with_layers({OUTPUT: 0.02 * random.normal(*network.layers[OUTPUT].shape)})
+        if any(
+            self.scales.is_stuck_at_rest(s.term, s.points[:1000]) for s in self.surveys if s.term.interior and s.loss
+        ):
+            output = 0.03 * random.normal(*network.layers[OUTPUT].shape)
+            output[:, -1] = 0.5
+            network = network.with_layers({OUTPUT: output})
         sizes.refuse_if_too_large(network)
         return replace(network, offset=self.scales.offset, scale=self.scales.size)
 
 
 def start_of(system: System, random: Random) -> Start:
+    _refuse_unresolved(system, random.dtype)
     terms = system.terms
     points = [points_of(system, term, _first_draw(term, random)) for term in terms]
     offset = field_offsets(terms, points, system.unknowns)
@@ -71,6 +75,12 @@ def start_of(system: System, random: Random) -> Start:
     return Start(system, proposals, surveys, scales, stiffness_of(surveys, scales), features)
 
 
+def _refuse_unresolved(system: System, dtype: torch.dtype) -> None:
+    for low, high in zip(system.low, system.high, strict=True):
+        if high - low < 1e3 * torch.finfo(dtype).eps * max(abs(low), abs(high)):
+            raise InputError(f"{dtype} is too coarse for the range from {low!r} to {high!r}; move its origin nearer")
+
+
 def _first_draw(term: Term, random: Random) -> Draw:
     draw = Proposal(term.region).draw(_POINTS, random)
     if not len(draw.points):
@@ -80,8 +90,7 @@ def _first_draw(term: Term, random: Random) -> Draw:
 
 def _focused_on_data(system: System, term: Term, scales: Scales, random: Random) -> Proposal:
     def log_height(draw: Draw) -> Tensor:
-        points = points_of(system, term, draw)
-        return log_square(resting_residual(term, points, scales.offset, scales.row_weights(term, points)))
+        return Survey.at_rest(term, draw, points_of(system, term, draw), scales).log_height
 
     return focused(focused_on_beacons(Proposal(term.region), term.beacons, random), log_height, random)
 

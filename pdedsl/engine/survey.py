@@ -32,14 +32,6 @@ def points_of(system: System, term: Term, draw: Draw) -> Points:
     return Points(points.unflatten(0, (-1, count)), data.unflatten(0, (-1, count)))
 
 
-def resting_residual(term: Term, points: Points, offset: Tensor, row_weights: Tensor) -> Tensor:
-    """The residual of constant fields: the data that drives the problem."""
-    jet = offset.new_zeros(len(term.expression.channels), len(points) * len(term.sites), len(offset))
-    jet[0] = offset
-    values = term.expression.evaluate(jet, points.data.flatten(0, 1))
-    return (values.unflatten(0, (len(points), -1)) * weighted_rows(term, row_weights)).sum(1)
-
-
 @dataclass(frozen=True)
 class Survey:
     term: Term
@@ -50,8 +42,10 @@ class Survey:
 
     @staticmethod
     def at_rest(term: Term, draw: Draw, points: Points, scales: Scales) -> "Survey":
+        """The residual of constant fields: the data that drives the problem."""
         row_weights = scales.row_weights(term, points)
-        return Survey(term, draw, points, row_weights, resting_residual(term, points, scales.offset, row_weights))
+        values = scales.at_rest(term.expression, points.data.flatten(0, 1)).unflatten(0, (len(points), -1))
+        return Survey(term, draw, points, row_weights, (values * weighted_rows(term, row_weights)).sum(1))
 
     def under(self, network: Network) -> "Survey":
         return replace(self, residual=residual_at(self.term, self.points, self.row_weights, network))

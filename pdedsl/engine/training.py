@@ -74,10 +74,6 @@ class Training:
         return self._optimizer.steps
 
     @property
-    def stages(self) -> int:
-        return self._progress.stages - 1
-
-    @property
     def stalled(self) -> bool:
         return self._progress.stalled and self.best.judgement.residual < 1e-4
 

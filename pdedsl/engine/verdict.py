@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import torch
+
 from pdedsl.engine.batches import evaluate
 from pdedsl.engine.network import Network
 from pdedsl.engine.records import Verdict
@@ -28,7 +30,10 @@ class Judgement:
 
 def judge(system: System, resting: Sequence[Survey], surveys: Sequence[Survey], network: Network) -> Judgement:
     driving = [survey for survey in resting if math.isfinite(survey.loss)]
+    # What is left of an offset's last digits, as at an equilibrium, is no residual.
+    rounding = 100 * torch.finfo(network.scale.dtype).eps * float((network.offset / network.scale).abs().max())
     size = math.sqrt(sum(survey.loss for survey in surveys))
+    size = size if size > rounding else 0.0
     in_l2 = _ratio(size, math.sqrt(sum(survey.loss for survey in driving)))
     in_l1 = _ratio(sum(survey.mean_size for survey in surveys), sum(survey.mean_size for survey in driving))
     inside = next(survey for survey in surveys if survey.term.interior)

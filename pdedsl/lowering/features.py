@@ -36,7 +36,7 @@ def features_of(problem: Problem) -> Features:
 
 def _crease(problem: Problem, kink: Kink) -> sympy.Expr:
     """Smooth on each side of the surface, with its first jump in the derivative of the kink's order."""
-    level, order = _without_cone(kink.level), _safe_order(problem, kink)
+    level, order = _smooth_level(kink.level), _safe_order(problem, kink)
     height = _saturating(level) ** order
     return sympy.Piecewise((height, level > 0), (-height, True)) * _seam_window(problem, level)
 
@@ -54,7 +54,7 @@ def _spread(level: sympy.Expr) -> sympy.Expr | None:
 
 def _far_field(problem: Problem, kink: Kink) -> list[sympy.Expr]:
     """Seen from afar, a small disc or slab is a point source, and gives Laplace's fundamental solution."""
-    spread = _spread(_without_cone(kink.level))
+    spread = _spread(_smooth_level(kink.level))
     if spread is None or problem.periodic or not (across := len(spread.free_symbols.intersection(problem.space))):
         return []
     spread /= spread.as_independent(*spread.free_symbols, as_Add=True)[0]
@@ -89,6 +89,13 @@ def _seam_window(problem: Problem, level: sympy.Expr) -> sympy.Expr:
         if not cmath.isclose(here, there):
             window *= sympy.sin(math.pi / period * (symbol - low[axis])) ** (2 * order + 2)
     return window
+
+
+def _smooth_level(level: sympy.Expr) -> sympy.Expr:
+    """A function with the same zeros that stays finite on the boundary, where `1/x` or `log(x)` may not."""
+    numerator, denominator = level.as_numer_denom()
+    level = _without_cone(numerator if denominator.free_symbols else level)
+    return sympy.tanh(level) if level.has(sympy.log) else level
 
 
 def _without_cone(level: sympy.Expr) -> sympy.Expr:

@@ -15,6 +15,7 @@ from pdedsl.lowering import lower_beacons, lower_exact
 from pdedsl.problem import Problem
 
 _POINTS = 100_000
+_ANOTHER_STREAM = 0x9E3779B9
 _MOST_ENTRIES = 2_000_000
 
 
@@ -30,7 +31,7 @@ class FieldError:
 def measure_errors(problem: Problem, system: System, network: Network, seed: int) -> dict[str, FieldError]:
     if not problem.exact:
         return {}
-    random = Random(seed + 2**32, network.scale.device, network.scale.dtype)
+    random = Random(seed ^ _ANOTHER_STREAM, network.scale.device, network.scale.dtype)
     exact_at = lower_exact(problem)
     columns = [problem.unknowns.index(name) for name in problem.exact]
 

@@ -27,6 +27,7 @@ class _View:
     ticks: list[np.ndarray]
     points: np.ndarray
     caption: str
+    to_scale: bool
 
 
 def draw_solution(solution: "Solution") -> Figure:
@@ -64,7 +65,9 @@ def _view(solution: "Solution", samples: np.ndarray) -> _View:
         fixed = [f"{symbol.name} = {value:.2g}" for symbol, value in zip(inputs[2:], through[2:], strict=True)]
         caption = f", at {', '.join(fixed[:8])}{', ...' if fixed[8:] else ''}"
     points[..., : len(axes)] = np.stack(np.meshgrid(*ticks, indexing="ij"), -1)
-    return _View(axes, [inputs[axis].name for axis in axes], ticks, points, caption)
+    extents = [float(np.ptp(tick)) for tick in ticks]
+    to_scale = len(solution.problem.space) > 1 and max(extents) < 6 * min(extents)
+    return _View(axes, [inputs[axis].name for axis in axes], ticks, points, caption, to_scale)
 
 
 def _panel(figure: Figure, rows: int, columns: int, index: int, title: str, view: _View) -> Axes:
@@ -72,6 +75,7 @@ def _panel(figure: Figure, rows: int, columns: int, index: int, title: str, view
     panel.set_xlim(view.ticks[0][0], view.ticks[0][-1])
     if len(view.axes) == 2:
         panel.set(ylabel=view.labels[1], ylim=(view.ticks[1][0], view.ticks[1][-1]))
+        panel.set_aspect("equal" if view.to_scale else "auto")
     return panel
 
 
@@ -85,7 +89,7 @@ def _draw_field(panel: Axes, view: _View, field: np.ndarray, is_error: bool) -> 
         field.reshape(view.points.shape[:2]).T,
         extent=(*panel.get_xlim(), *panel.get_ylim()),
         origin="lower",
-        aspect="auto",
+        aspect=panel.get_aspect(),
         **({"cmap": "RdBu_r", "clim": (-reach, reach)} if is_error and reach else {}),  # type: ignore[arg-type]
     )
     panel.figure.colorbar(image)

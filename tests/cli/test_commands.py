@@ -12,7 +12,14 @@ from pdedsl.lowering import lower
 from pdedsl.resources import bundled_models
 from pdedsl.settings import OPTIONS
 
-MODEL = "const k = 3\ndomain x in [0, 1]\nunknown u\nexact u = sin(k*x)\nequation -u_xx = manufactured\nboundary u = exact\n"
+MODEL = """\
+const k = 3
+domain x in [0, 1]
+unknown u
+exact u = sin(k*x)
+equation -u_xx = manufactured
+boundary u = exact
+"""
 
 
 @pytest.fixture
