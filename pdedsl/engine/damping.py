@@ -11,7 +11,8 @@ from torch.nn.functional import pad
 from pdedsl.engine.jets import Channels
 from pdedsl.engine.network import PROJECTION, Network
 
-_FIRST_LAYER_WEIGHT = 0.3
+# Against the plain length of the step in the other layers, without and with a projection.
+_FIRST_LAYER_WEIGHTS = 0.3, 0.03
 _MOST_POINTS = 2000
 
 
@@ -21,7 +22,7 @@ def step_metric(network: Network, inputs: Tensor) -> Tensor:
     first = network.hidden[0]
     z = done.traces[first].z[0]
     activity = torch.ones_like(z) if network.first_activation == "sine" else (1 + z.square()) ** -2
-    activity *= _FIRST_LAYER_WEIGHT / activity.sum(0)
+    activity *= _FIRST_LAYER_WEIGHTS[PROJECTION in network.layers] / activity.sum(0)
     blocks = _second_moments(done.inputs[first][0], activity, 1e-6)
     if PROJECTION in network.layers:
         # A linear form reaches the units through its square.

@@ -9,19 +9,20 @@ from pdedsl.engine.batches import Batch
 from pdedsl.engine.network import Network
 from pdedsl.engine.work import Work, pass_cost
 
-_STEPS_A_SELECTION = 100
 _FIRST_RATE, _LAST_RATE = 1e-2, 1e-4
 
 
 class Adam:
+    steps_a_stage = 500
+
     def __init__(self, work: Work) -> None:
         self.steps = 0
         self._work = work
         self._moments: AdamMoments | None = None
 
-    def improve(self, network: Network, batches: Sequence[Batch], fresh_loss: float) -> Network:
+    def improve(self, network: Network, batches: Sequence[Batch], fresh_loss: float, steps: int) -> Network:
         self._moments = self._moments or AdamMoments(network.blocks.vector)
-        for _ in range(_STEPS_A_SELECTION):
+        for _ in range(steps):
             if self._work.reason_to_stop():
                 break
             # Dividing by the loss keeps the gradient clear of Adam's epsilon, whatever the problem's size.

@@ -13,7 +13,6 @@ from pdedsl.engine.damping import step_metric
 from pdedsl.engine.network import Network
 from pdedsl.engine.work import Work, factorisation_cost, jacobian_cost, pass_cost, qr_cost
 
-_STEPS_A_SELECTION = 4
 _MOST_CORRECTIONS = 5
 _MOST_ATTEMPTS = 8
 _LEAST_DAMPING = 0.3  # times the loss on fresh points
@@ -49,12 +48,14 @@ class _Linearisation:
 
 
 class GaussNewton:
+    steps_a_stage = 20
+
     def __init__(self, work: Work) -> None:
         self.steps = 0
         self._work = work
         self._damping = self._lost_in_rounding = 0.0
 
-    def improve(self, network: Network, batches: Sequence[Batch], fresh_loss: float) -> Network:
+    def improve(self, network: Network, batches: Sequence[Batch], fresh_loss: float, steps: int) -> Network:
         """A few steps on one set of points; more would fit the points and not the problem."""
         # While the loss on fresh points is high, a small loss on these does not justify long steps.
         self._damping = max(self._damping, _LEAST_DAMPING * fresh_loss)
@@ -62,7 +63,7 @@ class GaussNewton:
         metric = step_metric(network, torch.cat([batch.jet[0] for batch in batches]))
         jacobian = metric.new_empty(sum(batch.rows for batch in batches), network.size)
         parts = jacobian.split([batch.rows for batch in batches])
-        for _ in range(_STEPS_A_SELECTION):
+        for _ in range(steps):
             if self._work.reason_to_stop():
                 break
             residual = torch.cat([b.linearise(network, part).flatten() for b, part in zip(batches, parts, strict=True)])

@@ -29,6 +29,9 @@ def recipes_for(start: Start, settings: Settings) -> list[Recipe]:
     recipes = [Recipe(network)]
     if settings.optimizer != "gauss-newton":
         return recipes
+    if start.peaked:
+        # How far a peak can be resolved depends much on the random start.
+        recipes.append(Recipe(network, 1e-6))
     if settings.network == "auto":
         recipes.append(Recipe("sine", 1e-7))
     # The operator's own length may be that of a wave or of a layer, and only a trial tells which.

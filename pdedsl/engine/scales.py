@@ -60,7 +60,9 @@ class Scales:
         sizes = sizes.unflatten(0, (len(points), -1)).amax(1)
         # Where the operator degenerates, the residual must not be blown up without bound.
         sizes = sizes.clamp(min=1e-3 * sizes.mean(0))
-        return (1 if term.interior else _CONDITION_WEIGHT) / torch.where(sizes > 0, sizes, 1)
+        # An equation's size counts a derivative along every input, which by itself favours the conditions.
+        weight = 1 if term.interior else _CONDITION_WEIGHT * min(1, math.sqrt(2 / len(self.lengths)))
+        return weight / torch.where(sizes > 0, sizes, 1)
 
 
 def _about(offset: Tensor, variation: Tensor) -> Tensor:

@@ -37,6 +37,11 @@ class Sizes:
         """More for more unknowns, and for more than ten inputs."""
         return _ALLOWANCE * min(2, math.sqrt(self.system.unknowns)) * min(5, max(1, len(self.system.low) / 10))
 
+    @property
+    def selections(self) -> int:
+        """Sets of points a stage. In low dimension a network soon learns to hide its residual between them."""
+        return 5 if len(self.system.low) <= 4 else 3
+
     def points(self, term: Term, network: Network) -> int:
         """Training points."""
         if self.settings.points:

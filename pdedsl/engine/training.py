@@ -28,7 +28,6 @@ from pdedsl.engine.verdict import Judgement, judge
 from pdedsl.engine.weighting import Weighting
 from pdedsl.engine.work import Work, flow_cost, pass_cost
 
-_SELECTIONS_A_STAGE = 5
 _GROWTH = 1.3
 _LEAST_STEPS_AFTER_GROWTH = 50
 _FLOW_SHARE = 0.08
@@ -166,7 +165,8 @@ class Training:
             self._progress.note_growth()
 
     def _improve(self) -> None:
-        for index in range(_SELECTIONS_A_STAGE):
+        steps = math.ceil(self._optimizer.steps_a_stage / self._sizes.selections)
+        for index in range(self._sizes.selections):
             if self._work.reason_to_stop():
                 break
             if index:
@@ -179,7 +179,7 @@ class Training:
                 batches += weighting.batches(survey, selection, self._scales, self._network)
                 if survey.term.interior:
                     self._samples = selection.points.sites[:, 0]
-            self._network = self._optimizer.improve(self._network, batches, weighting.fresh_loss())
+            self._network = self._optimizer.improve(self._network, batches, weighting.fresh_loss(), steps)
 
     def _under(self, surveys: Sequence[Survey], network: Network) -> list[Survey]:
         self._work.spent += 1.3 * sum(pass_cost(survey.term, len(survey.points), network) for survey in surveys)
