@@ -10,12 +10,12 @@ from pdedsl.engine.network import Network, Pass
 from pdedsl.engine.terms import Expression, Term
 
 # Entries of one layer's jet. On a CPU a chunk should stay in cache; a GPU wants few launches.
-_CHUNK_ENTRIES = {"cpu": 200_000}
-_LARGE_CHUNK_ENTRIES = 50_000_000
+_CPU_CHUNK_ENTRIES = 200_000
+_GPU_CHUNK_ENTRIES = 50_000_000
 
 
 def chunk_length(network: Network, expression: Expression) -> int:
-    entries = _CHUNK_ENTRIES.get(network.scale.device.type, _LARGE_CHUNK_ENTRIES)
+    entries = _CPU_CHUNK_ENTRIES if network.scale.is_cpu else _GPU_CHUNK_ENTRIES
     return max(16, entries // (len(expression.channels) * max(network.width, len(network.centre))))
 
 

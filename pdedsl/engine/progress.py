@@ -29,4 +29,4 @@ class Progress:
     def stalled(self) -> bool:
         """The last two thirds of the work have not halved the residual."""
         earlier = [r for r, work in zip(self._residuals[:-4], self._work, strict=False) if work < self._work[-1] / 3]
-        return len(earlier) > 2 and min(self._residuals[-3:]) > earlier[-1] / 2
+        return len(earlier) > 2 and min(self._residuals[-3:]) > earlier[-1] / _LEAST_GAIN

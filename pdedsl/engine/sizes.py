@@ -66,7 +66,7 @@ class Sizes:
     def candidates(self, term: Term, network: Network) -> int:
         """As many as can be looked at for about the cost of a step."""
         points = max(self.points(term, network), self.points_for(term, min(network.size, 1000)))
-        multiple = 1.0 * jacobian_cost(term, points, network, network.size) / pass_cost(term, points, network)
+        multiple = jacobian_cost(term, points, network, network.size) / pass_cost(term, points, network)
         return round(points * min(16.0, max(4, multiple)))
 
     def step_cost(self, network: Network) -> float:

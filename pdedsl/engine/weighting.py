@@ -1,6 +1,6 @@
 """How much each training point counts, given where the residual is now."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -33,21 +33,23 @@ class Weighting:
         """The training rows of the surveyed term."""
         term, points, measure = survey.term, selection.points, selection.measure**self._power
         row_weights = scales.row_weights(term, points)
-        emphasis = self._emphasis(survey, points, residual_at(term, points, row_weights, network))
+        emphasis = self._emphasis(survey, points, lambda: residual_at(term, points, row_weights, network))
         return batches_of(term, points, row_weights * (measure / measure.sum() * emphasis).sqrt()[:, None], network)
 
     def fresh_loss(self) -> float:
         """The loss, weighted as in training, over all the surveyed points."""
-        losses = (
-            s.weights * self._emphasis(s, s.points, s.residual) @ _sizes(s.residual).square() for s in self._surveys
-        )
-        return float(sum(losses))
+        return float(sum(map(self._loss, self._surveys)))
 
-    def _emphasis(self, survey: Survey, points: Points, residual: Tensor) -> Tensor:
-        emphasis = residual.new_ones(len(points))
+    def _loss(self, survey: Survey) -> Tensor:
+        emphasis = self._emphasis(survey, survey.points, lambda: survey.residual)
+        return survey.weights * emphasis @ _sizes(survey.residual).square()
+
+    def _emphasis(self, survey: Survey, points: Points, residual: Callable[[], Tensor]) -> Tensor:
+        """`residual` may cost a forward pass, which peaked data does without."""
+        emphasis = survey.weights.new_ones(len(points))
         if not self._peaked:
             # A spike at a singular corner cannot be fitted, and squared it would spoil the rest: Huber's loss.
-            emphasis = (_SPIKE * survey.mean_size / _sizes(residual)).nan_to_num(1).clamp(max=1)
+            emphasis = (_SPIKE * survey.mean_size / _sizes(residual())).nan_to_num(1).clamp(max=1)
         if self._arrow:
             # Later times count only as far as earlier ones are right. Least squares would otherwise let the
             # solution die away early, since nothing is cheaper to fit afterwards.

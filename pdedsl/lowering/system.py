@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import sympy
@@ -10,7 +11,7 @@ from torch import Tensor
 from pdedsl.engine.jets import Channel, Channels
 from pdedsl.engine.terms import Expression, Site, System, Term
 from pdedsl.lowering.beacons import log_heights
-from pdedsl.lowering.features import features_of
+from pdedsl.lowering.features import Features, features_of
 from pdedsl.lowering.separation import separate
 from pdedsl.lowering.source import Function, Module
 from pdedsl.problem import AcrossInterface, Formula, Inside, Partial, Problem
@@ -75,8 +76,11 @@ class _Writer:
     def __init__(self, problem: Problem) -> None:
         self.module = Module()
         self._problem = problem
-        self.features = features_of(problem)
         self._feature_functions: dict[tuple[Channel, ...], Callable[[Tensor], Tensor]] = {}
+
+    @cached_property
+    def features(self) -> Features:
+        return features_of(self._problem)
 
     def expression(self, stem: str, formula: Formula, comment: str) -> Expression:
         parts = separate(formula)
