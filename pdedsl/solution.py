@@ -37,6 +37,10 @@ class Solution:
     estimated_error: float  # relative L2, of the worst field; found without the exact solution
     seconds: float
     errors: Mapping[str, FieldError]  # for each unknown with an `exact` line
+    measures: Mapping[str, float] = field(default_factory=dict)  # the error in each measure that the model states
+    # For each stage of the history, some of its interior training points; none in a run of format 1.
+    stage_samples: Sequence[Tensor] = field(default=(), repr=False)
+    versions: Mapping[str, str] = field(default_factory=dict, repr=False)  # of the libraries that made the run
 
     def __call__(self, points: Any) -> Any:
         """The unknowns at points (..., inputs), NaN outside the domain. A single unknown gets no axis of its own."""
@@ -61,7 +65,8 @@ class Solution:
             "residual": self.residual,
             "seconds": self.seconds,
         }
-        return summary | ({"errors": {name: asdict(e) for name, e in self.errors.items()}} if self.errors else {})
+        found = {"errors": {name: asdict(e) for name, e in self.errors.items()}, "measures": dict(self.measures)}
+        return summary | {key: value for key, value in found.items() if value}
 
     @cached_property
     def _unknowns(self) -> Expression:

@@ -1,5 +1,6 @@
 """What training reports: a line for each stage, and the outcome."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,10 @@ class Stage:
     residual: float  # relative, at fresh points
     weights: int
     points: int
+    loss: float = math.nan  # the mean square of the scaled residuals at fresh points, summed over the terms
+    variance: float = math.nan  # of the equations' squared residual over the training points, as the loss weights it
+    cross_entropy: float = math.nan  # from the residual's density to the flow, if one was fitted in this stage
+    error: float = math.nan  # the true relative L2 error of the worst field, given `exact`; the engine never sees it
 
 
 @dataclass(frozen=True)
