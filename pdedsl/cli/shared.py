@@ -1,12 +1,17 @@
 """Arguments, exit codes and model loading that several commands share."""
 
+import inspect
+import signal
 import sys
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import pdedsl
 from pdedsl.errors import InputError
+from pdedsl.settings import OPTIONS, Settings
 
 if TYPE_CHECKING:
     from pdedsl.problem import Problem
@@ -32,3 +37,41 @@ def load_model(model: str, overrides: list[str] | None) -> "Problem":
     for warning in problem.warnings:
         print(warning, file=sys.stderr)
     return problem
+
+
+def with_setting_options(*, without: Collection[str] = ()) -> Callable[[Any], Any]:
+    """Shows Typer one option for each setting in place of a command's `**settings`."""
+
+    def decorate(command: Any) -> Any:
+        parameters = list(inspect.signature(command).parameters.values())[:-1]
+        parameters += [_setting_parameter(name) for name in OPTIONS if name not in without]
+        command.__signature__ = inspect.Signature(parameters)
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return command
+
+    return decorate
+
+
+def _setting_parameter(name: str) -> inspect.Parameter:
+    option, default = OPTIONS[name], getattr(Settings(), name)
+    text = option.help if default is None else f"{option.help} [default: {default}]"
+    annotation = Annotated[option.kind | None, typer.Option(help=text, metavar="|".join(option.choices) or None)]  # type: ignore[name-defined]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+@contextmanager
+def stop_request() -> Iterator[Callable[[], bool]]:
+    """The first Ctrl-C or SIGTERM asks the solve to stop and keep its work; a second one ends it at once."""
+    received: list[int] = []
+
+    def note(number: int, frame: object) -> None:
+        if received:
+            raise KeyboardInterrupt
+        received.append(number)
+
+    previous = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield lambda: bool(received)
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

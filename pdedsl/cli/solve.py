@@ -1,37 +1,20 @@
 """`pdedsl solve`"""
 
-import inspect
-import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import pdedsl
-from pdedsl.cli.shared import FAILED, INTERRUPTED, Model, Overrides, load_model
-from pdedsl.settings import OPTIONS, Settings
+from pdedsl.cli.shared import FAILED, INTERRUPTED, Model, Overrides, load_model, stop_request, with_setting_options
+from pdedsl.settings import Settings
 
 if TYPE_CHECKING:
     from pdedsl.engine.records import Stage
 
 
-def _with_setting_options(function: Any) -> Any:
-    """Shows Typer one option for each setting in place of `**settings`."""
-    parameters = list(inspect.signature(function).parameters.values())[:-1]
-    for name, option in OPTIONS.items():
-        default = getattr(Settings(), name)
-        text = option.help if default is None else f"{option.help} [default: {default}]"
-        annotation = Annotated[option.kind | None, typer.Option(help=text, metavar="|".join(option.choices) or None)]  # type: ignore[name-defined]
-        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
-    function.__signature__ = inspect.Signature(parameters)
-    function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return function
-
-
-@_with_setting_options
+@with_setting_options()
 def command(
     model: Model,
     out: Annotated[Path | None, typer.Option(help="The run folder. [default: runs/<model>-<n>]")] = None,
@@ -47,7 +30,7 @@ def command(
 
     folder = runs.claim_folder(out) if out else runs.claim_numbered_folder(Path("runs"), problem.name)
     try:
-        with _stop_request() as interrupted:
+        with stop_request() as interrupted:
             solution = pdedsl.solve(problem, progress=_print_stage, interrupted=interrupted, **settings)
             runs.write_run(solution, folder)
     finally:
@@ -59,24 +42,6 @@ def command(
     if solution.status == "failed":
         print(f"failed: {solution.message}", file=sys.stderr)
     raise typer.Exit(INTERRUPTED if interrupted() else FAILED if solution.status == "failed" else 0)
-
-
-@contextmanager
-def _stop_request() -> Iterator[Callable[[], bool]]:
-    """The first Ctrl-C or SIGTERM asks the solve to stop and keep its work; a second one ends it at once."""
-    received: list[int] = []
-
-    def note(number: int, frame: object) -> None:
-        if received:
-            raise KeyboardInterrupt
-        received.append(number)
-
-    previous = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield lambda: bool(received)
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
 
 
 def _print_stage(stage: "Stage") -> None:
