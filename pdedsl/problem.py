@@ -11,6 +11,7 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from pdedsl.geometry import Part, Shape
+from pdedsl.grids import Grid
 
 
 class Partial(NamedTuple):
@@ -102,6 +103,13 @@ class Kink(NamedTuple):
     order: int
 
 
+class Measure(NamedTuple):
+    """An error that the model asks for: that of each exact field, at the grid's nodes that lie in the domain."""
+
+    norm: str  # mse or relative_l2
+    grid: Grid  # over all the inputs
+
+
 @dataclass(frozen=True)
 class Problem:
     name: str
@@ -120,6 +128,7 @@ class Problem:
     exact: Mapping[str, sympy.Expr] = field(default_factory=dict)  # by scalar component; for reporting only
     solver: Mapping[str, object] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()  # rendered, ready to print
+    measures: tuple[Measure, ...] = ()  # for reporting only
 
     @property
     def inputs(self) -> tuple[sympy.Symbol, ...]:

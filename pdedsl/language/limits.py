@@ -17,6 +17,8 @@ DERIVATIVE_ORDER = 8
 TERMS = 100_000
 SHAPES = 1_000
 SURFACES = 200
+MEASURES = 10
+AXIS_NODES = 1_000_000
 
 # One level of brackets can be several levels of a SymPy expression, and each of those several Python frames.
 _EXPRESSION_DEPTH = 4 * NESTING
@@ -49,6 +51,11 @@ def check_terms(count: float) -> None:
 def check_surfaces(count: int) -> None:
     if count > SURFACES:
         raise Refusal(f"this changes formula on more than {SURFACES} surfaces, which is the limit")
+
+
+def check_measures(count: int) -> None:
+    if count > MEASURES:
+        raise Exhausted(f"more than {MEASURES} measures are past the limit")
 
 
 @contextmanager

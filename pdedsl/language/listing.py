@@ -8,7 +8,8 @@ from pdedsl.geometry import Box, Part, Plane
 from pdedsl.language import limits
 from pdedsl.language.model import terms_in_divergence_form
 from pdedsl.language.printing import expression_text, number_text, point_text, shape_text
-from pdedsl.problem import AcrossInterface, AtPoint, OnBoundary, Problem, Term
+from pdedsl.problem import AcrossInterface, AtPoint, Measure, OnBoundary, Problem, Term
+from pdedsl.regions import input_bounds
 
 
 def to_text(problem: Problem) -> str:
@@ -38,6 +39,8 @@ def _statements(problem: Problem) -> Iterator[tuple[str, str]]:
             yield term.kind, relation + _place_text(problem, term)
     if problem.periodic:
         yield "periodic", ", ".join(problem.space[axis].name for axis in problem.periodic)
+    for measure in problem.measures:
+        yield "measure", _measure_text(problem, measure)
     if problem.solver:
         values = {
             name: f'"{value}"' if isinstance(value, str) else repr(value) for name, value in problem.solver.items()
@@ -61,6 +64,15 @@ def _domain_text(problem: Problem) -> str:
             return f"{stem} in {intervals[0]}^{len(names)}"
         return ", ".join(f"{name} in {interval}" for name, interval in zip(names, intervals, strict=True))
     return f"({', '.join(names)}) in {shape_text(shape)}"
+
+
+def _measure_text(problem: Problem, measure: Measure) -> str:
+    counts, box = measure.grid.counts, measure.grid.box
+    text = f"{measure.norm} on grid({', '.join(map(str, counts if len(set(counts)) > 1 else counts[:1]))})"
+    if box.bounds == input_bounds(problem):
+        return text
+    is_cube = box.dimension > 1 and len(set(box.low)) == len(set(box.high)) == 1
+    return f"{text} in {f'{point_text((box.low[0], box.high[0]))}^{box.dimension}' if is_cube else shape_text(box)}"
 
 
 def _part_text(problem: Problem, part: Part) -> str:

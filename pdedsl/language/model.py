@@ -16,6 +16,7 @@ from pdedsl.language.evaluator import Evaluator
 from pdedsl.language.exact import ExactSolution
 from pdedsl.language.frame import establish_frame
 from pdedsl.language.interfaces import Interfaces
+from pdedsl.language.measures import expressions_of, read_measures
 from pdedsl.language.scope import Scope
 from pdedsl.language.source import Source
 from pdedsl.language.syntax import Node, Script, parse_expression, parse_script
@@ -51,6 +52,7 @@ def _checked_problem(script: Script, evaluator: Evaluator) -> Problem:
     _check_statements(script, evaluator)
     exact = ExactSolution(script, evaluator)
     stated = read_terms(script, evaluator, exact)
+    measures = read_measures(script, evaluator)
     constants = _remaining_definitions(script, evaluator)
     solver = _solver_settings(script, evaluator)
     equations = [each for each in stated if each.term.kind == "equation"]
@@ -62,6 +64,7 @@ def _checked_problem(script: Script, evaluator: Evaluator) -> Problem:
         terms=tuple(each.term for each in stated + interfaces.terms),
         kinks=interfaces.kinks(),
         exact=exact.by_name(),
+        measures=measures,
         solver=solver,
     )
 
@@ -164,6 +167,9 @@ def _check_statements(script: Script, evaluator: Evaluator) -> None:
             scope.check_names(parts[2], frozenset(name.text for name in parts[1].children))
         elif kind in ("const", "let"):
             scope.check_names(parts[1])
+        elif kind == "measure":
+            for expression in expressions_of(statement):
+                scope.check_names(expression)
         elif kind in ("domain", "time", "unknown", "solver"):
             for expression in (expression for part in parts for expression in part.children[1:]):
                 if not (kind == "solver" and _is_bare_word(expression, scope)):
@@ -186,7 +192,7 @@ def _remaining_definitions(script: Script, evaluator: Evaluator) -> dict[str, sy
     """Evaluates the definitions that nothing has used, for their errors. Returns the constants."""
     constants = {}
     # Read out of the place where it was meant to be used, `[0, 1]^2` would be a follow-on error.
-    maybe_shapes = script.has_broken("domain", "boundary", "let") or evaluator.frame_calculus is None
+    maybe_shapes = script.has_broken("domain", "boundary", "measure", "let") or evaluator.frame_calculus is None
     for name, declaration in evaluator.scope.declarations.items():
         with evaluator.report.attempt(declaration.name.span):
             if name in evaluator.scope.doubtful:

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-STATEMENT_WORDS = (
+_RESERVED_STATEMENTS = (
     *("const", "let", "domain", "time", "parameter", "unknown", "equation", "boundary", "initial", "final"),
     *("periodic", "constraint", "exact", "reference", "infer", "data", "solver"),
 )
-RESERVED_WORDS = (*STATEMENT_WORDS, "in", "on", "where", "at", "for", "and", "or", "not", "rest", "manufactured")
+STATEMENT_WORDS = (*_RESERVED_STATEMENTS, "measure")
+RESERVED_WORDS = (*_RESERVED_STATEMENTS, "in", "on", "where", "at", "for", "and", "or", "not", "rest", "manufactured")
 UNREADABLE = "\ufffd"
 
 _LOOK_ALIKES = {
@@ -30,7 +31,7 @@ _LOOK_ALIKES = {
 }
 _PLAIN_FORMS = {look: plain for plain, looks in _LOOK_ALIKES.items() for look in looks}
 _COMMENT_OR_STRING = re.compile(r'("[^"\n]*")|#.*')
-_STARTS_STATEMENT = re.compile(rf" *({'|'.join(STATEMENT_WORDS)})\b")
+_STARTS_STATEMENT = re.compile(rf" *({'|'.join(_RESERVED_STATEMENTS)})\b")
 _STARTS_WITH_OPERATOR = re.compile(r" +([-+*/^=<>·×]|(and|or|on|where|at)\b)")
 _ENDS_WITH_OPERATOR = re.compile(r"([-+*/^=<>·×,]|\b(and|or|not|on|where|at|in))$")
 

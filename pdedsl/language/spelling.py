@@ -16,6 +16,7 @@ STATEMENT_SYNONYMS = {
     **dict.fromkeys(("var", "variable", "variables", "field", "function"), "unknown"),
     **dict.fromkeys(("def", "define"), "let"),
     **{"ic": "initial", "init": "initial", "terminal": "final", "constant": "const", "param": "const"},
+    **dict.fromkeys(("error", "metric"), "measure"),
 }
 UNBOUNDED = (
     "unbounded domains are not supported yet",
@@ -58,6 +59,7 @@ _FORMS = {
     "constraint": "constraint p = 0 at (0, 0)",
     "exact": "exact u = sin(x)",
     "solver": 'solver sampler = "das-g", seed = 1',
+    "measure": "measure mse on grid(256) in BOX",
 }
 
 
@@ -220,6 +222,8 @@ def unexpected_token(statement: Span, read: Sequence[Token], token: Token, accep
 
 def _misplaced(statement: Span, read: Sequence[Token], token: Token, accepted: Collection[str]) -> Refusal | None:
     span, bracket = _span(statement, token), _unclosed(read)
+    if token == "on" and list(read) == ["measure"]:
+        return None  # the name is left out, not misspelt
     if token in RESERVED_WORDS and "NAME" in accepted and not (token in ("on", "where", "at") and "NUMBER" in accepted):
         return Refusal(f"`{token}` is a reserved word, so it cannot be a name", "choose another name", span)
     if token == "Δ" and "NAME" in accepted:
@@ -263,6 +267,8 @@ def _missing_product(statement: Span, left: Token, right: Token) -> Refusal:
 def _expectation(accepted: Collection[str]) -> str:
     if "NUMBER" in accepted:
         return "an expression"
+    if set(accepted) in ({"ON"}, {"LPAR"}):
+        return "`on`" if "ON" in accepted else "`(`"
     names = {"NAME": "a name", "STRING": "a file name in quotes", "EQUAL": "`=`", "IN": "`in`", "RPAR": "`)`"}
     names |= {"RSQB": "`]`", "VBAR": "`|`", "_RANGE": "`..`", "COMMA": "`,`", "$END": "the end of the statement"}
     return " or ".join(text for name, text in names.items() if name in accepted) or "an operator"

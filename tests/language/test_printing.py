@@ -18,7 +18,7 @@ x, y = sympy.symbols("x y", real=True)
 def outline(problem):
     terms = [(term.kind, term.place, term.partials) for term in problem.terms]
     frame = problem.inputs, problem.shape, problem.time_span, problem.unknowns, problem.periodic
-    return terms, frame, set(problem.kinks), problem.solver, list(problem.exact)
+    return terms, frame, set(problem.kinks), problem.solver, problem.measures, list(problem.exact)
 
 
 def sampled_sides(problem):
