@@ -1,6 +1,7 @@
 """Reads named columns of numbers from a text table, as people and spreadsheets save them, and writes CSV."""
 
 import csv
+import io
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -14,25 +15,38 @@ from pdedsl.errors import InputError
 _DELIMITERS = ",;\t| "
 # A spreadsheet's #N/A or #DIV/0! is a bad value, and skipping it as a comment would shift every later row.
 _COMMENT = re.compile(r"%|#(?![A-Z][A-Z/0]+[!?]?$)")
+_MAYBE_BLANK = re.compile(rf'[\s"{_DELIMITERS}]*([#%]|$)')
 _MOST_LINES_ABOVE_HEADER = 100
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_NUMBERS_AT_ONCE = 1_000_000
 
 
 def read_columns(path: Path, names: Sequence[str]) -> np.ndarray:
     """(row, name). The header is the first line that has all the names; other columns and blank rows are skipped."""
     try:
         lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
-        rows = list(_rows(path, lines, *_find_header(path, lines, names)))
+        start, delimiter, header, columns = _find_header(path, lines, names)
+        rows = _regular_rows(lines[start:], delimiter, len(header), columns)
+        if rows is None:
+            rows = np.array(list(_rows(path, lines, start, delimiter, header, columns)), dtype=np.float64)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except csv.Error as error:
         raise InputError(f"{path} is not a text table: {error}") from error
-    return np.array(rows, dtype=np.float64).reshape(len(rows), len(names))
+    return rows.reshape(len(rows), len(names))
 
 
 def write_columns(file: TextIO, names: Sequence[str], values: np.ndarray) -> None:
-    """At full precision, with an empty cell for NaN."""
-    csv.writer(file, lineterminator="\n").writerow(names)
-    file.writelines(",".join(map(repr, row)).replace("nan", "") + "\n" for row in values.tolist())
+    """At full precision, with an empty cell for NaN. An apostrophe keeps a name such as `-u_x` from being a formula."""
+    import pyarrow.csv  # prints numbers many times faster than Python does
+
+    csv.writer(file, lineterminator="\n").writerow("'" * name.startswith(_FORMULA_STARTS) + name for name in names)
+    length = _NUMBERS_AT_ONCE // len(names) + 1
+    for start in range(0, len(values), length):
+        columns = [pyarrow.array(column, mask=np.isnan(column)) for column in values[start : start + length].T]
+        table, text = pyarrow.table(columns, names=names), io.BytesIO()
+        pyarrow.csv.write_csv(table, text, pyarrow.csv.WriteOptions(include_header=False))
+        file.write(text.getvalue().decode())
 
 
 def _reader(lines: Sequence[str], delimiter: str) -> Iterator[list[str]]:
@@ -67,6 +81,26 @@ def _starts_table(following: Sequence[str], delimiter: str, column: int) -> bool
 
 def _is_blank(cells: Sequence[str]) -> bool:
     return not "".join(cells).strip() or bool(_COMMENT.match(cells[0]))
+
+
+def _regular_rows(lines: Sequence[str], delimiter: str, width: int, columns: list[int]) -> np.ndarray | None:
+    """The quick way, for rows of one length with no fault. `_rows` reads all other tables, and names their faults."""
+    lines = [line for line in lines if not (_MAYBE_BLANK.match(line) and _is_blank(next(_reader([line], delimiter))))]
+    if not lines or not max(columns) < (length := len(next(_reader(lines, delimiter)))) <= width:
+        return None
+    try:
+        table = np.loadtxt(
+            lines if delimiter == "," else (line.replace(",", ".") for line in lines),
+            dtype=[(str(column), np.float64 if column in columns else "U1") for column in range(length)],
+            delimiter=delimiter.strip(" ") or None,
+            comments=None,
+            quotechar='"',
+            ndmin=1,
+        )
+    except ValueError:
+        return None
+    rows = np.column_stack([table[str(column)] for column in columns])
+    return rows if len(rows) == len(lines) and np.isfinite(rows).all() else None
 
 
 def _rows(

@@ -55,4 +55,4 @@ def test_faults_are_named(tmp_path, text, message):
 
 def test_writing_keeps_every_digit_and_quotes_headers():
     write_columns(file := io.StringIO(), ["x", "diff(u, x)"], np.array([[0.1 + 0.2, np.nan], [1e-300, 2]]))
-    assert file.getvalue() == 'x,"diff(u, x)"\n0.30000000000000004,\n1e-300,2.0\n'
+    assert file.getvalue() == 'x,"diff(u, x)"\n0.30000000000000004,\n1e-300,2\n'

@@ -2,45 +2,57 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import pdedsl
 from pdedsl.errors import InputError
 
+if TYPE_CHECKING:
+    from pdedsl.solution import Solution
+
+Run = Annotated[Path, typer.Argument(help="A run folder.", show_default=False)]
+
 
 def command(
-    run: Annotated[Path, typer.Argument(help="A run folder.", show_default=False)],
-    at: Annotated[Path, typer.Option(help="A table with a column for each coordinate.", show_default=False)],
+    run: Run,
+    at: Annotated[Path | None, typer.Option(help="A table with a column for each coordinate.")] = None,
+    grid: Annotated[
+        str | None, typer.Option(metavar="N[,N...]", help="Points along every axis, or along each: 200,100.")
+    ] = None,
+    fix: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="Hold an input still: t=1, or x3..x10=0; may be repeated."),
+    ] = None,
     expr: Annotated[
         list[str] | None, typer.Option(help="An expression, such as u_x; may be repeated. [default: the unknowns]")
     ] = None,
-    out: Annotated[Path | None, typer.Option(help="A .csv file to write. [default: standard output]")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A .csv, .npz or .vtu file to write. [default: CSV on standard output]")
+    ] = None,
 ) -> None:
-    """Evaluate a stored solution at the points of a table."""
-    import numpy as np
+    """Evaluate a stored solution on a grid or at the points of a table."""
+    from pdedsl.results.files import check_target
+    from pdedsl.results.formats import WRITERS, print_csv, write_values
+    from pdedsl.results.values import evaluate
 
-    from pdedsl.regions import in_domain
-    from pdedsl.tables import read_columns, write_columns
-
-    if out and out.suffix.lower() != ".csv":
-        raise InputError(f"only .csv can be written so far, not {out.name}")
-    if out and out.exists() and at.exists() and out.samefile(at):
+    if out:
+        check_target(out, WRITERS)
+    if out and at and out.exists() and at.exists() and out.samefile(at):
         raise InputError(f"--out would overwrite the points in {at}; choose another file")
+    values = evaluate(open_solution(run), expr or (), at, grid, fix or ())
+    if out:
+        write_values(values, out)
+    else:
+        print_csv(values, sys.stdout)
+    if outside := values.inside.size - values.inside.sum():
+        print(f"{outside} of {values.inside.size} points lie outside the domain, and have no values", file=sys.stderr)
+
+
+def open_solution(run: Path) -> "Solution":
+    """Opens the run, and warns if it failed."""
     solution = pdedsl.open_run(run)
     if solution.status == "failed":
         print(f"warning: this run failed, and its values must not be used: {solution.message}", file=sys.stderr)
-    names = [symbol.name for symbol in solution.problem.inputs]
-    points = read_columns(at, names)
-    columns = [points]
-    for text in expr or solution.problem.unknowns:
-        columns.append(values := solution.evaluate(text, points))
-        names += [text] if values.ndim == 1 else [f"{text}[{i + 1}]" for i in range(values.shape[1])]
-    if outside := np.count_nonzero(~in_domain(solution.problem, points)):
-        print(f"{outside} of {len(points)} points lie outside the domain; their cells are empty", file=sys.stderr)
-    if out:
-        with out.open("w", encoding="utf-8", newline="") as file:
-            write_columns(file, names, np.column_stack(columns))
-    else:
-        write_columns(sys.stdout, names, np.column_stack(columns))
+    return solution

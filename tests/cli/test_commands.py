@@ -88,7 +88,7 @@ def test_eval_keeps_the_rows_and_leaves_outside_points_empty(run, tmp_path, plat
     assert "1 of 3 points" in err
     assert header == ["x", "y", "u", "grad(v)[1]", "grad(v)[2]"]
     assert float(first[2]) == pytest.approx(plate([1.5, 0.25])[0], rel=1e-13)
-    assert in_hole == ["1.0", "0.5", "", "", ""]
+    assert in_hole == ["1", "0.5", "", "", ""]
     assert all(corner)
     assert run("eval", plate_run, "--at", "at.csv")[1].startswith("x,y,u,v\n1.5,0.25,")
 
