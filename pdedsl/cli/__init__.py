@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from pdedsl.cli import evaluate, inspect, solve, verify
+from pdedsl.cli import evaluate, export, inspect, solve, verify
 from pdedsl.cli.shared import BAD_INPUT
 from pdedsl.errors import InputError
 
@@ -21,6 +21,7 @@ app.command("check")(inspect.check)
 app.command("show")(inspect.show)
 app.command("verify")(verify.command)
 app.command("eval")(evaluate.command)
+app.command("export")(export.command)
 app.command("models")(inspect.models)
 
 

@@ -1,0 +1,29 @@
+"""`pdedsl export`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pdedsl.cli.evaluate import Run, open_solution
+
+
+def command(
+    run: Run,
+    expr: Annotated[
+        str | None, typer.Option(help="An expression, such as grad(u) or [u, u_x]. [default: the unknowns]")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="The .pt2 file to write. [default: <run's name>.pt2]")] = None,
+) -> None:
+    """Write a torch.export program that evaluates a stored solution without pdedsl."""
+    from pdedsl.results.files import check_target
+    from pdedsl.results.places import listed
+    from pdedsl.results.program import write_program
+
+    out = out or Path(f"{run.resolve().name}.pt2")
+    check_target(out, [".pt2"])
+    solution = open_solution(run)
+    write_program(solution, out, expr)
+    inputs = range(len(solution.problem.inputs))
+    print(f"wrote {out}; use it as torch.export.load({str(out)!r}).module()(points)")
+    print(f"points is (n, {len(inputs)}), with columns {listed(solution.problem, inputs)}, and must lie in the domain")

@@ -1,0 +1,68 @@
+"""A solution as a `torch.export` program, which runs with torch alone."""
+
+import io
+import json
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from pdedsl.engine.network import Network
+from pdedsl.engine.terms import Expression
+from pdedsl.language import read_expression
+from pdedsl.lowering import lower_formula, lower_unknowns
+from pdedsl.regions import input_bounds
+from pdedsl.results.files import replacing
+from pdedsl.results.places import input_names
+from pdedsl.solution import Solution
+
+DESCRIPTION = "pdedsl.json"
+
+
+class _Evaluation(torch.nn.Module):
+    """The network's tensors are buffers, so that the program stores them under their names."""
+
+    def __init__(self, network: Network, expression: Expression) -> None:
+        super().__init__()
+        self._architecture, self._expression, self._dtype = network.architecture(), expression, network.scale.dtype
+        for name, tensor in network.tensors().items():
+            self.register_buffer(name, tensor.detach().cpu().clone())
+
+    def forward(self, points: Tensor) -> Tensor:
+        network, expression = Network.restored(self._architecture, dict(self.named_buffers())), self._expression
+        points = points.to(self._dtype)
+        jet = network.prepare(expression.channels, expression.features(points))
+        fields = network.forward(expression.channels, jet).fields
+        return expression.evaluate(fields, expression.data(points, None)).squeeze(-1)
+
+
+def write_program(solution: Solution, path: Path, text: str | None = None) -> None:
+    """The program gives the unknowns, or the expression `text`, at points (n, input)."""
+    problem = solution.problem
+    expression = lower_unknowns(problem) if text is None else lower_formula(problem, read_expression(problem, text))
+    low, high = input_bounds(problem)
+    program = _traced(solution.network, expression, torch.tensor([low, high], dtype=torch.float64))
+    description = {
+        "inputs": input_names(problem),
+        "outputs": problem.unknowns if text is None else [text],
+        "low": low,
+        "high": high,
+        "status": solution.status,
+        "model": problem.text,
+        "overrides": dict(problem.overrides),
+    }
+    # Torch's own file writer reports a full disk as an internal error.
+    torch.export.save(program, content := io.BytesIO(), extra_files={DESCRIPTION: json.dumps(description)})
+    with replacing(path) as draft:
+        draft.write_bytes(content.getvalue())
+
+
+def _traced(network: Network, expression: Expression, example: Tensor) -> torch.export.ExportedProgram:
+    # Python's `len` returns a plain int, which would tie the program to the example's number of points.
+    expression.features.__globals__["len"] = lambda points: points.shape[0]
+    shapes = {"points": {0: torch.export.Dim("n")}}
+    program = torch.export.export(_Evaluation(network, expression), (example,), dynamic_shapes=shapes, strict=False)
+    # Tracing pins each cast to the example's dtype, and would so refuse points in single precision.
+    for node in program.graph.find_nodes(op="call_function", target=torch.ops.aten._assert_tensor_metadata.default):
+        program.graph.erase_node(node)
+    return program
