@@ -12,13 +12,20 @@ from pdedsl.settings import Settings
 
 if TYPE_CHECKING:
     from pdedsl.problem import Problem
+    from pdedsl.residuals import Residuals
     from pdedsl.runs import open_run
     from pdedsl.solution import Solution
     from pdedsl.solving import solve
 
-__all__ = ["InputError", "Problem", "Settings", "Solution", "load", "open_run", "parse", "solve"]
+__all__ = ["InputError", "Problem", "Residuals", "Settings", "Solution", "load", "open_run", "parse", "solve"]
 
-_HOMES = {"Problem": "problem", "Solution": "solution", "open_run": "runs", "solve": "solving"}
+_HOMES = {
+    "Problem": "problem",
+    "Residuals": "residuals",
+    "Solution": "solution",
+    "open_run": "runs",
+    "solve": "solving",
+}
 
 
 def load(model: str | PathLike[str], /, **constants: object) -> "Problem":
