@@ -11,18 +11,31 @@ from pdedsl.errors import InputError
 from pdedsl.settings import Settings
 
 if TYPE_CHECKING:
+    from pdedsl.bench.comparing import compare
     from pdedsl.problem import Problem
     from pdedsl.residuals import Residuals
     from pdedsl.runs import open_run
     from pdedsl.solution import Solution
     from pdedsl.solving import solve
 
-__all__ = ["InputError", "Problem", "Residuals", "Settings", "Solution", "load", "open_run", "parse", "solve"]
+__all__ = [
+    "InputError",
+    "Problem",
+    "Residuals",
+    "Settings",
+    "Solution",
+    "compare",
+    "load",
+    "open_run",
+    "parse",
+    "solve",
+]
 
 _HOMES = {
     "Problem": "problem",
     "Residuals": "residuals",
     "Solution": "solution",
+    "compare": "bench.comparing",
     "open_run": "runs",
     "solve": "solving",
 }

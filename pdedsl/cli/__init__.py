@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from pdedsl.cli import evaluate, export, inspect, solve, verify
+from pdedsl.cli import bench, evaluate, export, inspect, solve, verify
 from pdedsl.cli.shared import BAD_INPUT
 from pdedsl.errors import InputError
 
@@ -22,6 +22,7 @@ app.command("show")(inspect.show)
 app.command("verify")(verify.command)
 app.command("eval")(evaluate.command)
 app.command("export")(export.command)
+app.command("bench")(bench.command)
 app.command("models")(inspect.models)
 
 

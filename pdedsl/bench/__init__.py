@@ -1,0 +1,1 @@
+"""Comparisons of samplers: many solves, summed up in tables and plots."""

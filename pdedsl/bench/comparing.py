@@ -1,0 +1,108 @@
+"""The driver of a comparison: plan the runs, solve those that are not finished, and write the tables and plots."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from pdedsl.bench.plan import SAMPLERS, SEEDS, Model, Run, plan_runs
+from pdedsl.bench.plots import write_plots
+from pdedsl.bench.results import Result, Row, result_of, rows_of
+from pdedsl.bench.tables import as_text, write_tables
+from pdedsl.engine.ranks import ALONE, Ranks
+from pdedsl.errors import InputError
+from pdedsl.runs import open_run
+from pdedsl.solution import Solution
+from pdedsl.solving import solve
+
+SOLVES, PLOTS = "solves", "plots"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    rows: Sequence[Row]
+    unfinished: int  # runs that an interruption left out of the rows
+
+    def __str__(self) -> str:
+        return as_text(self.rows) if self.rows else ""
+
+
+def compare(
+    models: Sequence[Model],
+    out: str | PathLike[str],
+    *,
+    samplers: Sequence[str] = SAMPLERS,
+    seeds: Sequence[int] = SEEDS,
+    points: Sequence[int | None] = (None,),
+    constants: Mapping[str, Sequence[object]] | None = None,
+    progress: Callable[[str], None] = lambda line: None,
+    interrupted: Callable[[], bool] = lambda: False,
+    ranks: Ranks = ALONE,
+    **settings: object,
+) -> Comparison:
+    """Solves every combination that `out` does not hold yet, and writes the tables and plots there.
+
+    A model is a file, a bundled name or a `Problem`. Other keywords are settings for every solve. `progress` is given
+    a line of text as each run starts and ends. Once `interrupted` returns true, the finished runs are summed up.
+    """
+    out = Path(out)
+    runs = plan_runs(models, samplers, seeds, points, constants or {}, settings)
+    if len({tuple(names) for names in ranks.gather([run.folder_name for run in runs])}) > 1:
+        raise InputError("the ranks were given different models or settings; every machine needs the same files")
+    if ranks.leads:
+        for warning in dict.fromkeys(warning for run in runs for warning in run.problem.warnings):
+            progress(warning)
+    (out / SOLVES).mkdir(parents=True, exist_ok=True)
+
+    stored, share = _divide(runs, out, ranks)
+    if stored:
+        progress(f"{len(stored)} of {len(runs)} runs are finished already")
+    results = {index: _result(runs[index], open_run(_folder(runs[index], out))) for index in stored}
+    for index in share:
+        if interrupted():
+            break
+        run, folder = runs[index], _folder(runs[index], out)
+        progress(heading := f"[{index + 1}/{len(runs)}] {run}")
+        solution = _solve(run, folder, interrupted)
+        if _is_finished(folder):
+            results[index] = _result(run, solution)
+            progress(f"{heading}: {_outcome(results[index])}")
+
+    gathered = {index: result for part in ranks.gather(results) for index, result in part.items()}
+    rows = rows_of(gathered[index] for index in sorted(gathered))
+    if ranks.leads and rows:
+        write_tables(rows, out)
+        write_plots(rows, out / PLOTS)
+    return Comparison(rows, len(runs) - len(gathered))
+
+
+def _divide(runs: Sequence[Run], out: Path, ranks: Ranks) -> tuple[list[int], list[int]]:
+    """Which runs this rank is to read, and which to solve. Each rank may have a disk of its own."""
+    seen = ranks.gather({index for index, run in enumerate(runs) if _is_finished(_folder(run, out))})
+    stored = seen[ranks.index].difference(*seen[: ranks.index])
+    pending = sorted(set(range(len(runs))).difference(*seen))
+    return sorted(stored), pending[ranks.index :: ranks.count]
+
+
+def _folder(run: Run, out: Path) -> Path:
+    return out / SOLVES / run.folder_name
+
+
+def _result(run: Run, solution: Solution) -> Result:
+    return result_of(run, solution, Path(SOLVES, run.folder_name))
+
+
+def _is_finished(folder: Path) -> bool:
+    return (folder / "run.json").exists()
+
+
+def _solve(run: Run, folder: Path, interrupted: Callable[[], bool]) -> Solution:
+    solution = solve(run.problem, interrupted=interrupted, **run.settings)
+    if not interrupted():
+        solution.save(folder)
+    return solution
+
+
+def _outcome(result: Result) -> str:
+    column = "error" if "error" in result.figures else "estimate"
+    return f"{result.status}, {column} {result.figures[column]:.1e}, {result.figures['seconds']:.1f} s"

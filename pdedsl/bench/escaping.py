@@ -1,0 +1,51 @@
+"""Names and messages come from models, and must stay plain text wherever they are written."""
+
+import re
+import unicodedata
+
+_LONGEST_FILE_NAME = 100  # bytes
+_LATEX = {
+    **{character: "\\" + character for character in "{}$&#_%"},
+    # Bare, these would be read as an argument of the line break before them.
+    **{character: f"{{{character}}}" for character in "[]*"},
+    **{"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
+}
+
+
+def printable(text: str) -> str:
+    """On one line, and without the control characters that steer a terminal."""
+    return "".join(character if character.isprintable() else "?" for character in " ".join(text.split()))
+
+
+def for_file_name(text: str) -> str:
+    words = "-".join(re.findall(r"\w[\w.=]*(?:(?<==)-[\w.]+)?", text))
+    return words.encode()[:_LONGEST_FILE_NAME].decode(errors="ignore") or "model"
+
+
+def for_csv(text: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, even in quotes, unless an apostrophe comes first."""
+    text = printable(text)
+    if re.fullmatch(r"[-+][\d.]+(e[-+]?\d+)?", text):
+        return text
+    # Where the list separator is a semicolon, a new cell starts after each.
+    return re.sub(r'(^|;)(?=[ "]*[-+=@])', r"\1'", text)
+
+
+def for_markdown(text: str) -> str:
+    return re.sub(r"[][\\`*<>|&$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+
+
+def for_latex(text: str) -> str:
+    return "".join(_LATEX.get(character) or _greek_as_latex(character) for character in printable(text))
+
+
+def _greek_as_latex(character: str) -> str:
+    """pdfLaTeX reads accented Latin letters as they are, but not Greek ones."""
+    from sympy import Symbol, latex
+
+    letter = re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(character, ""))
+    if not letter:
+        return character
+    name = letter[2].lower().replace("lamda", "lambda")
+    return f"${latex(Symbol(name if letter[1] == 'SMALL' else name.title()))}$"
