@@ -1,0 +1,113 @@
+"""The problem as rows of MathML, which browsers typeset without a script."""
+
+import html
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from xml.etree.ElementTree import Element, tostring
+
+import sympy
+from latex2mathml.converter import convert_to_element
+from markupsafe import Markup
+
+from pdedsl.geometry import Box
+from pdedsl.problem import Inside, Problem, Term
+from pdedsl.report.abridging import DOTS, folded, is_short, shortened
+
+_MOST_ROWS = 24
+_LONGEST_PLACE = 70  # characters of LaTeX
+_SIGNS, _BEFORE_A_SIGN = ("+", "−"), ("=", "[", "(", ",")
+
+
+@dataclass(frozen=True)
+class Row:
+    kind: str
+    formula: Markup
+    place: str = ""
+    note: str = ""
+
+
+def typeset(problem: Problem) -> list[Row]:
+    # Here, because the front end brings its parser, which the figures and the error measures do without.
+    from pdedsl.language import limits
+    from pdedsl.language.model import terms_in_divergence_form
+
+    with limits.room_to_recurse():
+        exact = [
+            Term("exact", 0, "", Inside(), (sympy.Symbol(name),), (value,), {}) for name, value in problem.exact.items()
+        ]
+        components = [
+            replace(term, left=(left,), right=(right,))
+            for term in [*terms_in_divergence_form(problem), *exact]
+            for left, right in zip(term.left, term.right, strict=True)
+        ]
+        rows = [_row(problem, term, number) for number, term in enumerate(components[:_MOST_ROWS], 1)]
+    if left_out := len(components) - len(rows):
+        rows.append(Row("", _mathml(r"\vdots"), note=f"{left_out} more; see the model"))
+    return [*_frame(problem), *rows]
+
+
+def _frame(problem: Problem) -> Iterator[Row]:
+    from pdedsl.language.printing import point_text, shape_text
+
+    if (shape := problem.shape) is not None:
+        names = [sympy.latex(symbol) for symbol in problem.space]
+        point = ", ".join(names if len(names) <= 4 else [names[0], r"\dots", names[-1]])
+        sides = list(map(point_text, zip(shape.low, shape.high, strict=True))) if isinstance(shape, Box) else []
+        membership = rf"({point}) \in \Omega" if len(names) > 1 else rf"{point} \in \Omega"
+        if len(sides) > 1 and len(set(sides)) == 1:
+            yield Row("domain", _mathml(f"{membership} = {sides[0]}^{{{len(sides)}}}"))
+        elif 0 < len(sides) <= 4:
+            yield Row("domain", _mathml(f"{membership} = " + r" \times ".join(sides)))
+        else:
+            yield Row("domain", _mathml(membership), note="Ω = " + _brief(shape_text(shape), 200))
+    if problem.time_span is not None:
+        yield Row("time", _mathml(rf"{sympy.latex(problem.time)} \in {point_text(problem.time_span)}"))
+    if problem.periodic:
+        names = [sympy.latex(problem.space[axis]) for axis in problem.periodic]
+        yield Row("periodic", _mathml(", ".join(names if len(names) <= 10 else [*names[:3], r"\dots", names[-1]])))
+
+
+def _row(problem: Problem, term: Term, number: int) -> Row:
+    from pdedsl.language import to_latex
+
+    left, right = (folded(problem, term.partials, side) for side in (*term.left, *term.right))
+    notes = ["derived from the exact solution"] if term.manufactured else []
+    if term.manufactured and not is_short(right):
+        right = sympy.Symbol(f"f_{{{number}}}")
+    left, right = shortened(left), shortened(right)
+    if left.has(DOTS) or right.has(DOTS):
+        notes.append("abridged")
+    # As an equation, or `to_latex` would read the whole model again for the sake of an interface.
+    alone = replace(problem, terms=(replace(term, kind="equation", left=(left,), right=(right,)),), periodic=())
+    relation, _, place = to_latex(alone).splitlines()[1].partition(" && ")
+    # A part that the model names, such as `holes`, is expanded in the LaTeX.
+    as_written = re.search(r"\b(on|where|at)\b.*", term.statement) if len(place) > _LONGEST_PLACE else None
+    shown_place = _brief(as_written[0], 40) if as_written else _mathml(place if len(place) < 1000 else r"\dots")
+    return Row(term.kind, _mathml(relation.replace(" &= ", " = ")), shown_place, "; ".join(notes))
+
+
+def _brief(text: str, width: int) -> str:
+    return textwrap.shorten(text, width, placeholder=" …")
+
+
+def _mathml(latex: str) -> Markup:
+    """A `math` element for each term, since browsers break lines only between elements."""
+    if not latex:
+        return Markup()
+    (row,) = convert_to_element(latex)
+    # The library's own serialiser unescapes the text, which would let `<` through as markup.
+    for element in row.iter():
+        element.text = element.text and html.unescape(element.text)
+    pieces: list[Element] = []
+    for before, element in pairwise([None, *row]):
+        is_unary = element.text in _SIGNS and (before is None or before.text in _BEFORE_A_SIGN)
+        starts_a_term = element.text in (*_SIGNS, "=") and not is_unary
+        if is_unary or starts_a_term:
+            element.set("form", "prefix" if is_unary else "infix")
+        if starts_a_term or not pieces:
+            pieces.append(Element("math", displaystyle="true"))
+        pieces[-1].append(element)
+    return Markup("<wbr>".join(tostring(piece, encoding="unicode") for piece in pieces))

@@ -1,0 +1,184 @@
+"""Chooses the lines or planes on which a solution is shown: through its most prominent point, and zoomed in on it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+
+from pdedsl.lowering import lower_exact
+from pdedsl.problem import Inside, Problem
+from pdedsl.regions import in_domain, input_bounds, region_of
+
+if TYPE_CHECKING:
+    from pdedsl.solution import Solution
+
+_Field = Callable[[np.ndarray], np.ndarray]
+
+_CANDIDATES = 1000
+_SWEEPS = 3
+# In widths of the domain. Fine near zero, so that a peak of any width is met at its own scale.
+_STRIDES = np.concatenate([np.geomspace(1e-6, 0.1, 26), np.linspace(0.15, 1, 12)])
+_OFFSETS = np.concatenate([-_STRIDES[::-1], [0], _STRIDES])
+_MOST_SEARCH_ENTRIES = 1_000_000
+_FOOT = 0.01  # of a peak's height
+_NARROW = 0.3  # of the domain's width
+
+
+@dataclass(frozen=True)
+class View:
+    """The part from `low` to `high` of the line or plane along `axes` through the point `through`."""
+
+    axes: tuple[int, ...]
+    low: np.ndarray
+    high: np.ndarray
+    through: np.ndarray
+    to_scale: bool
+    note: str = ""  # tells it from the other views
+
+    @property
+    def shape(self) -> float:
+        """Height over width on paper."""
+        extents = self.high - self.low
+        return float(extents[1] / extents[0]) if self.to_scale else 1.0
+
+    def grid(self, count: int) -> np.ndarray:
+        """The centres of `count` cells along each axis, (count, [count,] inputs)."""
+        ticks = self.low + (np.arange(count)[:, None] + 0.5) / count * (self.high - self.low)
+        points = np.tile(self.through, (count,) * len(self.axes) + (1,))
+        points[..., self.axes] = np.stack(np.meshgrid(*ticks.T), -1)
+        return points
+
+
+def choose_views(solution: "Solution", most: int) -> list[View]:
+    """The first one spans the domain, and all have the same axes."""
+    problem = solution.problem
+    low, high = map(np.array, input_bounds(problem))
+    spread = _spread_points(problem)
+    height = _height_above_background(_leading_field(solution), spread)
+    samples = solution.samples[:_CANDIDATES].cpu().double().numpy()
+    centres = [(low + high) / 2, *([np.median(samples, 0)] if len(samples) else [])]
+    peak = _highest(height, np.vstack([*centres, samples, spread]))
+    for _ in range(_SWEEPS):
+        peak = _climbed(height, peak, high - low)
+    profiles = _profiles(height, peak, high - low)
+
+    axes = _liveliest_axes(problem, profiles)
+    through = _off_the_boundary(height, peak, (low + high) / 2, _hidden_axes_without_a_peak(problem, profiles, axes))
+    shown = list(axes)
+    whole = View(axes, low[shown], high[shown], through, _fits_to_scale(problem, axes, high - low))
+    views, zooms = [whole], _zoomed(whole, profiles)
+    if problem.time is not None and len(problem.inputs) > 2:
+        views = [_at_time(problem, whole, time) for time in np.linspace(low[-1], high[-1], 3)[-most:]]
+        zooms = [_at_time(problem, zoom, peak[-1]) for zoom in zooms]
+    return [*views, *zooms][:most]
+
+
+def describe_slice(problem: Problem, view: View) -> str:
+    """The coordinates that the view holds fixed, time aside."""
+    low, high = input_bounds(problem)
+    decimals = 3 - np.floor(np.log10(np.subtract(high, low))).astype(int)
+    fixed = [
+        f"{symbol.name} = {round(view.through[axis], decimals[axis]) + 0.0:g}"
+        for axis, symbol in enumerate(problem.space)
+        if axis not in view.axes
+    ]
+    return ", ".join(fixed if len(fixed) <= 10 else [*fixed[:8], "…", fixed[-1]])
+
+
+def _spread_points(problem: Problem) -> np.ndarray:
+    region = region_of(problem, Inside(), lambda expressions: lambda points, normals: ())
+    placed = region.place(np.random.default_rng(0).random((_CANDIDATES, region.cube_dimension)))
+    return placed.points[placed.accepted]
+
+
+def _leading_field(solution: "Solution") -> _Field:
+    """An exact field if there is one, so that a peak that the solver missed is still shown."""
+    problem = solution.problem
+    if not problem.exact:
+        return lambda points: solution(points).reshape(len(points), len(problem.unknowns))[:, 0]
+    exact_at, name = lower_exact(problem), next(iter(problem.exact))
+    return lambda points: np.where(in_domain(problem, points), exact_at(torch.from_numpy(points))[name].numpy(), np.nan)
+
+
+def _height_above_background(field: _Field, spread: np.ndarray) -> _Field:
+    """-1 where the field has no value."""
+    values = field(spread)
+    background = np.median(values[np.isfinite(values)]) if np.isfinite(values).any() else 0.0
+    return lambda points: np.nan_to_num(np.abs(field(points) - background), nan=-1, posinf=-1)
+
+
+def _highest(height: _Field, points: np.ndarray) -> np.ndarray:
+    return points[height(points).argmax()]
+
+
+def _profiles(height: _Field, point: np.ndarray, extents: np.ndarray) -> np.ndarray:
+    """Heights (axis, offset) along each axis through the point; in hundreds of dimensions, along the first ones."""
+    count = min(len(point), _MOST_SEARCH_ENTRIES // (len(_OFFSETS) * len(point)))
+    lines = point + _OFFSETS[:, None] * (np.eye(count, len(point)) * extents)[:, None]
+    return height(lines.reshape(-1, len(point))).reshape(count, -1)
+
+
+def _climbed(height: _Field, point: np.ndarray, extents: np.ndarray) -> np.ndarray:
+    profiles = _profiles(height, point, extents)
+    gains = profiles.max(1) > profiles[:, len(_STRIDES)]
+    moves = np.eye(len(profiles), len(point)) * extents * (_OFFSETS[profiles.argmax(1)] * gains)[:, None]
+    # Moving along all axes at once is right for a round peak, and overshoots on a tilted one.
+    return _highest(height, point + np.vstack([0 * point, moves.sum(0), moves.sum(0) / 2, moves]))
+
+
+def _liveliest_axes(problem: Problem, profiles: np.ndarray) -> tuple[int, ...]:
+    if len(problem.inputs) <= 2:
+        return tuple(range(len(problem.inputs)))
+    in_space = profiles[: len(problem.space)]
+    drops = in_space.max(1) - np.where(in_space < 0, in_space.max(), in_space).min(1)
+    # Of the axes along which much happens, the first ones, so that a round peak is shown in x1 and x2.
+    return tuple(sorted(np.argsort(-np.minimum(drops, drops.max() / 2), kind="stable")[:2].tolist()))
+
+
+def _hidden_axes_without_a_peak(problem: Problem, profiles: np.ndarray, axes: tuple[int, ...]) -> list[int]:
+    lower = (profiles >= 0) & (profiles < 0.9 * profiles[:, [len(_STRIDES)]])
+    peaked = lower[:, _OFFSETS < 0].any(1) & lower[:, _OFFSETS > 0].any(1)
+    return [axis for axis in np.flatnonzero(~peaked[: len(problem.space)]).tolist() if axis not in axes]
+
+
+def _off_the_boundary(height: _Field, peak: np.ndarray, centre: np.ndarray, axes: list[int]) -> np.ndarray:
+    """Towards the centre while the field stays tall, for a slice along the boundary would show only its data."""
+    shares = np.array([0.5, 0.2, 0.05, 0.01, 0])
+    points = np.tile(peak, (len(shares), 1))
+    points[:, axes] += shares[:, None] * (centre - peak)[axes]
+    heights = height(points)
+    return points[(heights >= 0.3 * heights[-1]).argmax()]
+
+
+def _fits_to_scale(problem: Problem, axes: tuple[int, ...], extents: np.ndarray) -> bool:
+    return len(problem.space) > 1 and 1 / 5 <= extents[axes[1]] / extents[axes[0]] <= 2
+
+
+def _at_time(problem: Problem, view: View, time: float) -> View:
+    note = f"{problem.time} = {time:.3g}, {view.note}".removesuffix(", ")
+    return replace(view, through=np.append(view.through[:-1], time), note=note)
+
+
+def _zoomed(whole: View, profiles: np.ndarray) -> list[View]:
+    """Out to the foot of the peak, if that is a small part of the domain."""
+    reaches = np.array([_reach(profiles[axis]) for axis in whole.axes])
+    if 2 * reaches.min() > _NARROW:
+        return []
+    extents = whole.high - whole.low
+    widths = np.minimum(2.4 * reaches, 1) * extents
+    if round_peak := whole.to_scale and widths.max() < min(3 * widths.min(), extents.min()):
+        widths[:] = widths.max()
+    low = np.clip(whole.through[list(whole.axes)] - widths / 2, whole.low, whole.high - widths)
+    return [replace(whole, low=low, high=low + widths, to_scale=round_peak, note="zoom")]
+
+
+def _reach(profile: np.ndarray) -> float:
+    """How far the peak extends to either side, in widths of the domain."""
+    top = profile[len(_STRIDES)]
+    sides = [profile[_OFFSETS > 0], profile[_OFFSETS < 0][::-1]]
+    # A field that merely passes through its background value has no foot there: it must stay low.
+    feet = [(side >= 0) & (side < _FOOT * top) for side in sides]
+    strides = [_STRIDES[flat.argmax()] for foot in feet if (flat := foot[:-1] & foot[1:]).any()]
+    return max(strides, default=1.0)
