@@ -134,3 +134,8 @@ class Problem:
     def inputs(self) -> tuple[sympy.Symbol, ...]:
         """What the unknowns depend on: space, then time."""
         return self.space if self.time is None else (*self.space, self.time)
+
+    def _repr_html_(self) -> str:
+        from pdedsl.results.notebook import problem_html  # which imports this module
+
+        return str(problem_html(self))

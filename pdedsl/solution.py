@@ -43,7 +43,10 @@ class Solution:
     versions: Mapping[str, str] = field(default_factory=dict, repr=False)  # of the libraries that made the run
 
     def __call__(self, points: Any) -> Any:
-        """The unknowns at points (..., inputs), NaN outside the domain. A single unknown gets no axis of its own."""
+        """The unknowns at points (..., inputs), NaN outside the domain. A single unknown gets no axis of its own.
+
+        Arrays give arrays. Tensors give tensors, which autograd can differentiate by the points any number of times.
+        """
         return self._at(self._unknowns, points)
 
     def evaluate(self, expression: str, points: Any) -> Any:
@@ -67,6 +70,11 @@ class Solution:
         }
         found = {"errors": {name: asdict(e) for name, e in self.errors.items()}, "measures": dict(self.measures)}
         return summary | {key: value for key, value in found.items() if value}
+
+    def _repr_html_(self) -> str:
+        from pdedsl.results.notebook import solution_html  # a solve does without its typesetter
+
+        return str(solution_html(self))
 
     @cached_property
     def _unknowns(self) -> Expression:
