@@ -3,10 +3,9 @@
 import hashlib
 import json
 import math
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
-from importlib.metadata import version
-from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,44 +17,14 @@ from pdedsl import language
 from pdedsl.engine.network import Network
 from pdedsl.engine.records import Stage
 from pdedsl.errors import InputError
+from pdedsl.folders import write_whole
 from pdedsl.report.accuracy import FieldError
 from pdedsl.settings import Settings
 from pdedsl.solution import Solution
 
-FORMAT = 1
-MODEL, RECORD, WEIGHTS, PICTURE = "model.pde", "run.json", "weights.safetensors", "solution.png"
-
-
-def claim_folder(folder: Path) -> Path:
-    """Makes the folder, or takes an empty one. An earlier run is never overwritten."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()):
-            raise FileExistsError
-        # Made exclusively, so that of two solves that want one folder only one gets it.
-        (folder / MODEL).touch(exist_ok=False)
-    except FileExistsError:
-        raise InputError(f"{folder} exists already and would be overwritten; choose a new folder") from None
-    except OSError as error:
-        raise InputError(f"cannot write a run to {folder}: {error.strerror}") from error
-    return folder
-
-
-def claim_numbered_folder(parent: Path, name: str) -> Path:
-    parent.mkdir(exist_ok=True)
-    for number in count(1):
-        with suppress(FileExistsError):
-            (folder := parent / f"{name}-{number}").mkdir()
-            return claim_folder(folder)
-    raise AssertionError("unreachable")
-
-
-def release_folder(folder: Path) -> None:
-    """Gives back a claimed folder to which nothing was written."""
-    with suppress(OSError):
-        if not (folder / MODEL).stat().st_size:
-            (folder / MODEL).unlink()
-            folder.rmdir()
+FORMAT = 2
+MODEL, RECORD, WEIGHTS, CHECKPOINT = "model.pde", "run.json", "weights.safetensors", "checkpoint.safetensors"
+REPORT = "report.html"
 
 
 def to_json(record: Any) -> str:
@@ -63,47 +32,70 @@ def to_json(record: Any) -> str:
     return json.dumps(json.loads(json.dumps(record), parse_constant=lambda _: None), indent=1)
 
 
-def write_run(solution: Solution, folder: Path) -> Path:
-    from pdedsl.report.picture import draw_solution  # matplotlib is slow to import, and `eval` does without
+def write_run(solution: Solution, folder: Path, interrupted: bool = False) -> None:
+    from pdedsl.report.page import write_report  # matplotlib is slow to import, and `eval` does without
 
     problem, network = solution.problem, solution.network
     tensors = network.tensors() | {"samples": solution.samples}
+    tensors |= {f"samples{index}": samples for index, samples in enumerate(solution.stage_samples)}
     record = {
         "format": FORMAT,
-        "versions": {package: version(package) for package in ("pdedsl", "torch", "sympy", "numpy", "lark")},
+        "versions": dict(solution.versions),
         "name": problem.name,
-        "model_sha256": _fingerprint(problem.text),
+        "model_sha256": fingerprint(problem.text),
         "overrides": dict(problem.overrides),
         "settings": asdict(solution.settings),
         "architecture": network.architecture(),
+        "interrupted": interrupted,
         "summary": solution.summary(),
         "history": [asdict(stage) for stage in solution.history],
     }
-    (folder / MODEL).write_bytes(problem.text.encode())
-    (folder / WEIGHTS).write_bytes(safetensors.torch.save({key: t.cpu().clone() for key, t in tensors.items()}))
-    # The record goes after the weights: a folder that has it is a whole run.
-    (folder / RECORD).write_text(to_json(record) + "\n", encoding="utf-8")
-    draw_solution(solution).savefig(folder / PICTURE)
-    return folder
+    weights = safetensors.torch.save({key: tensor.cpu().contiguous().clone() for key, tensor in tensors.items()})
+    write_whole(folder, {MODEL: problem.text.encode(), WEIGHTS: weights, RECORD: f"{to_json(record)}\n".encode()})
+    write_report(solution, folder)
+
+
+def is_finished(folder: Path) -> bool:
+    """Whether the folder has a run that was not interrupted."""
+    with reading(folder):
+        return (folder / RECORD).is_file() and not _record_in(folder)["interrupted"]
 
 
 def open_run(folder: str | PathLike[str]) -> Solution:
     """The stored solution, on the CPU."""
     folder = Path(folder)
     if not (folder / RECORD).is_file():
-        raise InputError(f"{folder} is not a finished run: it has no {RECORD}")
+        cause = "`solve --resume` continues it" if (folder / CHECKPOINT).is_file() else f"it has no {RECORD}"
+        raise InputError(f"{folder} is not a finished run: {cause}")
+    with reading(folder):
+        return _solution_from(folder, _record_in(folder))
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[None]:
     try:
-        record = json.loads((folder / RECORD).read_bytes())
-        if record["format"] > FORMAT:
-            raise InputError(f"{folder} has run format {record['format']} and needs a newer pdedsl to open it")
-        return _solution_from(folder, record)
+        yield
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, SafetensorError) as error:
         raise InputError(f"the run in {folder} is damaged ({type(error).__name__}: {error})") from error
 
 
+def refuse_if_newer(folder: Path, its_format: int) -> None:
+    if its_format > FORMAT:
+        raise InputError(f"{folder} has run format {its_format} and needs a newer pdedsl to open it")
+
+
+def _record_in(folder: Path) -> dict[str, Any]:
+    """In today's format."""
+    record = json.loads((folder / RECORD).read_bytes())
+    refuse_if_newer(folder, record["format"])
+    if record["format"] == 1:
+        record["architecture"]["skips"], record["interrupted"] = True, False
+    return record
+
+
 def _solution_from(folder: Path, record: dict[str, Any]) -> Solution:
     text = (folder / MODEL).read_bytes().decode()
-    if _fingerprint(text) != record["model_sha256"]:
+    if fingerprint(text) != record["model_sha256"]:
         raise InputError(f"{folder / MODEL} was changed after the solve, so the stored weights do not belong to it")
     tensors = safetensors.torch.load((folder / WEIGHTS).read_bytes())
     summary = _with_nan(record["summary"])
@@ -119,10 +111,15 @@ def _solution_from(folder: Path, record: dict[str, Any]) -> Solution:
         estimated_error=summary["estimated_error"],
         seconds=summary["seconds"],
         errors={name: FieldError(**_with_nan(error)) for name, error in summary.get("errors", {}).items()},
+        measures=_with_nan(summary.get("measures", {})),
+        stage_samples=[
+            tensors[name] for index in range(len(record["history"])) if (name := f"samples{index}") in tensors
+        ],
+        versions=record["versions"],
     )
 
 
-def _fingerprint(text: str) -> str:
+def fingerprint(text: str) -> str:
     """Blind to line ends, which version control may change."""
     return hashlib.sha256("\n".join(text.splitlines()).encode()).hexdigest()
 

@@ -4,6 +4,7 @@ import difflib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from functools import reduce
 from numbers import Integral, Real
 from typing import Any
 
@@ -48,15 +49,30 @@ class Settings:
     seed: int = _setting(0, Option(int, "Seed of every random choice.", most=2**32 - 1))
     tol: float = _setting(1e-7, Option(float, "Stop when the estimated relative error is under this.", most=1))
     max_time: float | None = _setting(None, Option(float, "Stop after this many seconds."))
-    sampler: str = _choice("Where the training points go.", "das-r", "das-g", "uniform")
+    preset: str = _choice("paper runs the published algorithm, with its network, Adam and float32.", "default", "paper")
+    sampler: str = _choice("Where the training points go.", "das-r", "das-g", "uniform", "sobol", "rar", "rad")
     optimizer: str = _choice("How the weights are updated.", "gauss-newton", "adam")
-    network: str = _choice("The first layer; auto races quadratic against sine.", "auto", "quadratic", "sine", "plain")
+    network: str = _choice(
+        "The kind of network; auto races quadratic against sine.", "auto", "quadratic", "sine", "plain", "mlp"
+    )
     device: str = _choice("Where to compute; auto takes CUDA if there is one.", "auto", "cpu", "cuda")
     dtype: str = _choice("Floating-point type.", "float64", "float32")
     points: int | None = _setting(None, Option(int, "Interior training points a stage.", least=16, most=1_000_000))
     stages: int | None = _setting(None, Option(int, "Most sampling stages to run.", least=1))
     width: int | None = _setting(None, Option(int, "Units in each hidden layer.", least=2, most=512))
     depth: int | None = _setting(None, Option(int, "Number of hidden layers.", least=1, most=16))
+    epochs: int | None = _setting(None, Option(int, "Adam's passes over the points in a stage.", least=1))
+    batch: int | None = _setting(None, Option(int, "Interior points in each of Adam's minibatches.", least=16))
+
+    @staticmethod
+    def layered(*layers: Mapping[str, object]) -> "Settings":
+        """Later layers override earlier ones, and all of them override what the preset implies."""
+        settings = reduce(Settings.updated, layers, Settings())
+        if settings.preset == "paper":
+            settings = reduce(Settings.updated, layers, Settings(optimizer="adam", network="mlp", dtype="float32"))
+        elif settings.optimizer != "adam" and (settings.epochs or settings.batch):
+            raise InputError("epochs and batch are settings of Adam; add the optimizer adam or the preset paper")
+        return settings
 
     def updated(self, changes: Mapping[str, object]) -> "Settings":
         """A copy with the changes checked and applied; None leaves a setting as it is."""

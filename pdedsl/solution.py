@@ -16,6 +16,7 @@ from pdedsl.engine.network import Network
 from pdedsl.engine.records import Stage
 from pdedsl.engine.terms import Expression
 from pdedsl.errors import InputError
+from pdedsl.folders import claimed
 from pdedsl.language import read_expression
 from pdedsl.lowering import lower_formula, lower_unknowns
 from pdedsl.problem import Problem
@@ -57,7 +58,9 @@ class Solution:
         """Writes a run folder, which must be new or empty."""
         from pdedsl import runs  # which imports this module
 
-        return runs.write_run(self, runs.claim_folder(Path(folder)))
+        with claimed(Path(folder)):
+            runs.write_run(self, Path(folder))
+        return Path(folder)
 
     def summary(self) -> dict[str, Any]:
         """Plain values, fit for JSON once those that are not finite are replaced."""

@@ -1,63 +1,129 @@
-"""The driver: settings, lowering, training, errors."""
+"""The driver: settings, lowering, training, errors, and the run folder."""
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
 
 import torch
+from torch import Tensor
 
-from pdedsl.engine.loop import train
+from pdedsl import runs
+from pdedsl.checkpoints import Resumption, read_checkpoint, write_checkpoint
+from pdedsl.devices import computing_on, description, device_named
+from pdedsl.engine.loop import Loop
+from pdedsl.engine.memory import Checkpoint
+from pdedsl.engine.randomness import Random
+from pdedsl.engine.ranks import ALONE, Ranks
 from pdedsl.engine.records import Stage
+from pdedsl.engine.storage import restored, stored
+from pdedsl.engine.work import INTERRUPTED
 from pdedsl.errors import InputError
+from pdedsl.folders import claimed
 from pdedsl.lowering import lower
 from pdedsl.problem import Problem
-from pdedsl.report.accuracy import measure_errors
+from pdedsl.report.accuracy import Accuracy
+from pdedsl.report.stated import stated_errors
 from pdedsl.settings import Settings
 from pdedsl.solution import Solution
+
+_NUMBERS_KEPT_A_STAGE = 3000
 
 
 def solve(
     problem: Problem,
     *,
+    out: str | PathLike[str] | None = None,
+    resume: bool = False,
+    distributed: bool = False,
     progress: Callable[[Stage], None] = lambda stage: None,
     interrupted: Callable[[], bool] = lambda: False,
     **settings: object,
 ) -> Solution:
-    """Keywords are the fields of `Settings`, and override the model's `solver` statement.
+    """Further keywords are the fields of `Settings`, and override the model's `solver` statement.
 
+    `out` is a run folder, which gets a checkpoint after every stage; `resume` continues the run that is there.
+    With `distributed`, all ranks of torch's process group must make this call, and they share the work.
     `progress` is told of each stage. Once `interrupted` returns true, the best solution so far is returned.
     """
-    start = time.monotonic()
-    chosen = _on_a_device(Settings().updated(problem.solver).updated(settings))
+    if resume and out is None:
+        raise InputError("resuming needs the folder of the run: give it as --out")
     _refuse_idle_unknowns(problem)
-    system = lower(problem).system
-    with torch.inference_mode(False), torch.no_grad():
-        outcome = train(system, chosen, progress, interrupted)
-        errors = measure_errors(problem, system, outcome.network, chosen.seed)
-    return Solution(
-        problem=problem,
-        settings=chosen,
-        network=outcome.network,
-        samples=outcome.samples,
-        history=outcome.history,
-        status=outcome.verdict.status,
-        message=outcome.verdict.message,
-        residual=outcome.residual,
-        estimated_error=outcome.estimated_error,
-        seconds=time.monotonic() - start,
-        errors=errors,
-    )
+    ranks, folder = Ranks.of_process_group() if distributed else ALONE, None if out is None else Path(out)
+    with ExitStack() as stack:
+        past = None
+        if folder:
+            ranks.led(lambda: stack.enter_context(claimed(folder, runs.CHECKPOINT if resume else None)))
+            past = ranks.led(lambda: read_checkpoint(folder))
+        chosen = past.settings_for(problem, settings) if past else Settings.layered(problem.solver, settings)
+        job = _Job(problem, chosen, ranks, folder, past)
+        with computing_on(job.device):
+            solution, reason = job.run(progress, interrupted)
+        if folder:
+            ranks.led(lambda: runs.write_run(solution, folder, interrupted=reason == INTERRUPTED))
+    return solution
+
+
+class _Job:
+    def __init__(
+        self, problem: Problem, settings: Settings, ranks: Ranks, folder: Path | None, past: Resumption | None
+    ) -> None:
+        self._began = time.monotonic()
+        self._problem, self._settings, self._ranks, self._folder = problem, settings, ranks, folder
+        self.device = device_named(settings.device)
+        self._model = runs.fingerprint(problem.text), dict(problem.overrides)
+        self._history: list[Stage] = past.history if past else []
+        self._stage_samples: list[Tensor] = past.stage_samples if past else []
+        self._resumed = restored(Checkpoint, stored(past.state), self.device) if past else None
+        # Random numbers differ between kinds of card, and every rank must draw the same points.
+        jobs = ranks.gather((self._model, settings, description(self.device), torch.__version__))
+        if any(job != jobs[0] for job in jobs):
+            raise InputError("every rank needs the same model, settings, kind of device and version of torch")
+
+    def run(self, progress: Callable[[Stage], None], interrupted: Callable[[], bool]) -> tuple[Solution, str]:
+        """Also gives the reason for stopping."""
+        problem, settings, system = self._problem, self._settings, lower(self._problem).system
+        earlier = self._history[-1].seconds if self._history else 0.0
+        accuracy = Accuracy(problem, system, Random(settings.seed, self.device, getattr(torch, settings.dtype)))
+        loop = Loop(system, settings, self.device, self._ranks, interrupted, self._resumed)
+        for now in loop.stages():
+            self._history.append(
+                replace(now.stage, seconds=earlier + now.stage.seconds, error=accuracy.worst(now.network))
+            )
+            kept = now.samples[:: 1 + now.samples.numel() // _NUMBERS_KEPT_A_STAGE]
+            self._stage_samples.append(kept.to("cpu", copy=True))
+            self._store(loop.checkpoint())
+            progress(self._history[-1])
+        outcome = loop.outcome()
+        versions = {package: version(package) for package in ("pdedsl", "torch", "sympy", "numpy", "lark")}
+        solution = Solution(
+            problem=problem,
+            settings=replace(settings, device=self.device.type),
+            network=outcome.network,
+            samples=outcome.samples,
+            history=self._history,
+            status=outcome.verdict.status,
+            message=outcome.verdict.message,
+            residual=outcome.residual,
+            estimated_error=outcome.estimated_error,
+            errors=accuracy.errors(outcome.network),
+            measures=stated_errors(problem, system, outcome.network),
+            stage_samples=self._stage_samples,
+            versions=versions,
+            seconds=earlier + time.monotonic() - self._began,
+        )
+        return solution, outcome.reason
+
+    def _store(self, state: Checkpoint | None) -> None:
+        if (folder := self._folder) and state:
+            resumption = Resumption(*self._model, asdict(self._settings), self._history, self._stage_samples, state)
+            self._ranks.led(lambda: write_checkpoint(folder, resumption))
 
 
 def _refuse_idle_unknowns(problem: Problem) -> None:
     read = {partial.unknown for term in problem.terms for partial in term.partials.values()}
     if idle := [f"`{name}`" for index, name in enumerate(problem.unknowns) if index not in read]:
         raise InputError(f"no equation or condition says anything about {', '.join(idle)}")
-
-
-def _on_a_device(settings: Settings) -> Settings:
-    if settings.device == "auto":
-        return replace(settings, device="cuda" if torch.cuda.is_available() else "cpu")
-    if settings.device == "cuda" and not torch.cuda.is_available():
-        raise InputError("the device is set to cuda, but torch finds no CUDA device; use cpu or auto")
-    return settings

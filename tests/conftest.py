@@ -1,4 +1,5 @@
 import pytest
+import torch
 
 import pdedsl
 
@@ -14,6 +15,11 @@ equation -laplace(v) = 0
 boundary u = exact
 boundary v = exact
 """
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("there is no CUDA device")
 
 
 @pytest.fixture(scope="session")

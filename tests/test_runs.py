@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pdedsl
-from pdedsl import runs
+from pdedsl import folders, runs
 
 POINTS = np.array([[0.2, 0.3], [1.7, 0.9]])
 STORED = Path(__file__).parent / "stored_runs"
@@ -42,7 +42,7 @@ def test_an_earlier_run_is_never_overwritten(plate, moved):
 
 
 def test_numbered_folders_are_never_shared(tmp_path):
-    assert [runs.claim_numbered_folder(tmp_path, "a").name for _ in range(2)] == ["a-1", "a-2"]
+    assert [folders.numbered_folder(tmp_path, "a").name for _ in range(2)] == ["a-1", "a-2"]
 
 
 @pytest.mark.parametrize("name", [runs.RECORD, runs.WEIGHTS])

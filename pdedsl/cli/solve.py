@@ -1,6 +1,7 @@
 """`pdedsl solve`"""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 def command(
     model: Model,
     out: Annotated[Path | None, typer.Option(help="The run folder. [default: runs/<model>-<n>]")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out from its last stage.")] = False,
     overrides: Overrides = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")] = False,
     **settings: Any,
@@ -26,19 +28,32 @@ def command(
     Settings().updated(settings)  # a bad value is refused before the slow imports
     problem = load_model(model, overrides)
 
-    from pdedsl import runs
+    from pdedsl import folders, runs
+    from pdedsl.engine.ranks import launched_ranks
 
-    folder = runs.claim_folder(out) if out else runs.claim_numbered_folder(Path("runs"), problem.name)
-    try:
-        with stop_request() as interrupted:
-            solution = pdedsl.solve(problem, progress=_print_stage, interrupted=interrupted, **settings)
-            runs.write_run(solution, folder)
-    finally:
-        runs.release_folder(folder)
+    with launched_ranks() as ranks, stop_request() as interrupted:
+        folder = out if out or resume else ranks.led(lambda: folders.numbered_folder(Path("runs"), problem.name))
+        progress = _print_stage if ranks.leads else lambda stage: None
+        try:
+            solution = pdedsl.solve(
+                problem,
+                out=folder,
+                resume=resume,
+                distributed=ranks.count > 1,
+                progress=progress,
+                interrupted=interrupted,
+                **settings,
+            )
+        finally:
+            if folder and not out:
+                with suppress(OSError):
+                    folder.rmdir()  # only if nothing was written
+    if not (folder and ranks.leads):
+        return
     if as_json:
         print(runs.to_json(solution.summary() | {"run": str(folder)}))
     else:
-        _print_result(solution, folder, folder / runs.PICTURE)
+        _print_result(solution, folder, folder / runs.REPORT)
     if solution.status == "failed":
         print(f"failed: {solution.message}", file=sys.stderr)
     raise typer.Exit(INTERRUPTED if interrupted() else FAILED if solution.status == "failed" else 0)
@@ -52,7 +67,7 @@ def _print_stage(stage: "Stage") -> None:
     print(line, file=sys.stderr, flush=True)
 
 
-def _print_result(solution: "pdedsl.Solution", folder: Path, picture: Path) -> None:
+def _print_result(solution: "pdedsl.Solution", folder: Path, report: Path) -> None:
     reason = "" if solution.status == "failed" else f": {solution.message}"
     print(f"status {solution.status}, after {solution.seconds:.1f} s{reason}")
     print(f"estimated relative L2 error {solution.estimated_error:.1e}, relative residual {solution.residual:.1e}")
@@ -61,4 +76,6 @@ def _print_result(solution: "pdedsl.Solution", folder: Path, picture: Path) -> N
             f"{name}: relative L2 error {error.relative_l2:.2e} ± {error.standard_error:.0e}, "
             f"maximum error {error.max:.1e}"
         )
-    print(f"run {folder}\npicture {picture}")
+    for label, value in solution.measures.items():
+        print(f"{label}: {value:.2e}")
+    print(f"run {folder}\nreport {report}")

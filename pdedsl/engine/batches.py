@@ -1,22 +1,23 @@
 """A term on a set of points: its weighted residual rows, their Jacobian and their gradient."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from pdedsl.engine.hardware import hardware_of
 from pdedsl.engine.network import Network, Pass
+from pdedsl.engine.ranks import ALONE, Ranks
 from pdedsl.engine.terms import Expression, Term
-
-# Entries of one layer's jet. On a CPU a chunk should stay in cache; a GPU wants few launches.
-_CPU_CHUNK_ENTRIES = 200_000
-_GPU_CHUNK_ENTRIES = 50_000_000
 
 
 def chunk_length(network: Network, expression: Expression) -> int:
-    entries = _CPU_CHUNK_ENTRIES if network.scale.is_cpu else _GPU_CHUNK_ENTRIES
-    return max(16, entries // (len(expression.channels) * max(network.width, len(network.centre))))
+    """Bounds both a layer's jet and the chunk's rows of the Jacobian."""
+    entries = hardware_of(network.scale).chunk_entries
+    widest = len(expression.channels) * max(network.width, len(network.centre))
+    return max(16, entries // max(widest, network.size * expression.components // 50))
 
 
 def field_gradients(expression: Expression, fields: Tensor, data: Tensor) -> tuple[Tensor, list[Tensor]]:
@@ -92,26 +93,45 @@ class Batch:
 
 def weighted_rows(term: Term, weights: Tensor) -> Tensor:
     """From (point, component) to (point, site, component)."""
-    return weights[:, None] * weights.new_tensor([site.weight for site in term.sites])[:, None]
+    return torch.stack([weights * site.weight for site in term.sites], 1)
 
 
 def batches_of(term: Term, points: Points, weights: Tensor, network: Network) -> Iterator[Batch]:
     """`weights` is (point, component)."""
     expression = term.expression
-    pieces = -(-len(points) * len(term.sites) // chunk_length(network, expression))
-    length = -(-len(points) // pieces)
-    for start in range(0, len(points), length):
-        chunk = points[start : start + length]
-        jet = network.prepare(expression.channels, expression.features(chunk.sites.flatten(0, 1)))
-        yield Batch(term, jet, chunk.data.flatten(0, 1), weighted_rows(term, weights[start : start + length]))
+    pieces = min(len(points), math.ceil(len(points) * len(term.sites) / chunk_length(network, expression)))
+    for piece in range(pieces):
+        part = slice(len(points) * piece // pieces, len(points) * (piece + 1) // pieces)
+        jet = network.prepare(expression.channels, expression.features(points.sites[part].flatten(0, 1)))
+        yield Batch(term, jet, points.data[part].flatten(0, 1), weighted_rows(term, weights[part]))
 
 
-def residual_at(term: Term, points: Points, weights: Tensor, network: Network) -> Tensor:
-    return torch.cat([batch.residual(network) for batch in batches_of(term, points, weights, network)])
+@dataclass(frozen=True)
+class TrainingSet:
+    term: Term
+    points: Points
+    weights: Tensor  # (point, component)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, index: Tensor | slice) -> "TrainingSet":
+        return TrainingSet(self.term, self.points[index], self.weights[index])
+
+    @property
+    def rows(self) -> int:
+        return self.weights.numel()
+
+    def batches(self, network: Network) -> Iterator[Batch]:
+        return batches_of(self.term, self.points, self.weights, network)
 
 
-def stacked_residual(batches: Sequence[Batch], network: Network) -> Tensor:
-    return torch.cat([batch.residual(network).flatten() for batch in batches])
+def residual_at(term: Term, points: Points, weights: Tensor, network: Network, ranks: Ranks = ALONE) -> Tensor:
+    """(point, component). Each rank computes a share, and all get the whole."""
+    mine = ranks.share(len(points))
+    parts = [batch.residual(network) for batch in batches_of(term, points[mine], weights[mine], network)]
+    before, after = (weights.new_zeros(count, weights.shape[1]) for count in (mine.start, len(points) - mine.stop))
+    return ranks.sum(torch.cat([before, *parts, after]))
 
 
 def evaluate(expression: Expression, network: Network, points: Tensor) -> Tensor:

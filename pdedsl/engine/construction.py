@@ -41,11 +41,21 @@ def empty_network(features: Tensor, unknowns: int, depth: int, kind: str) -> Net
         scale=low.new_ones(unknowns),
         forms=forms,
         first_activation="sine" if kind == "sine" else "tanh",
+        skips=kind != "mlp",
     )
+
+
+def glorot_network(empty: Network, width: int, random: Random) -> Network:
+    """The textbook start: uniform weights that keep the variance from layer to layer, and no biases."""
+    layers = {}
+    for name, (units, columns) in empty.outline(width).blocks.shapes.items():
+        layers[name] = pad((2 * random.uniform(units, columns - 1) - 1) * math.sqrt(6 / (units + columns - 1)), (0, 1))
+    return empty.with_layers(layers)
 
 
 def widened(network: Network, width: int, anchors: Anchors, random: Random) -> Network:
     """New units feed only other new units, so the network's values stay as they were."""
+    network = network.with_skips()
     if PROJECTION in network.layers and not network.width:
         centred = torch.cat([network.layers[PROJECTION][:, :-1], -anchors.centres.mean(0)[:, None]], 1)
         network = network.with_layers({PROJECTION: centred})

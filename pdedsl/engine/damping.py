@@ -4,40 +4,72 @@ A sharp unit far from the origin has huge weights that must move together. So in
 by how much it changes each unit's input where that unit is not saturated, which does not depend on place or width.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from pdedsl.engine.jets import Channels
+from pdedsl.engine.batches import TrainingSet
 from pdedsl.engine.network import PROJECTION, Network
+from pdedsl.engine.terms import Expression
 
 # Against the plain length of the step in the other layers, without and with a projection.
 _FIRST_LAYER_WEIGHTS = 0.3, 0.03
 _MOST_POINTS = 2000
 
 
-def step_metric(network: Network, inputs: Tensor) -> Tensor:
-    """A positive definite matrix over the weights. `inputs` holds the prepared values at the training points."""
-    done = network.forward(Channels(()), inputs[None, :: 1 + len(inputs) // _MOST_POINTS], reversible=True)
+@dataclass(frozen=True)
+class Metric:
+    """A positive definite matrix over `size` weights: the identity, but for a leading block."""
+
+    leading: Tensor
+    size: int
+
+    def times(self, vector: Tensor) -> Tensor:
+        return torch.cat([self.leading @ vector[: len(self.leading)], vector[len(self.leading) :]])
+
+    def added_to(self, matrix: Tensor, factor: float) -> Tensor:
+        total, split = matrix.clone(), len(self.leading)
+        total[:split, :split].add_(self.leading, alpha=factor)
+        total.diagonal()[split:].add_(factor)
+        return total
+
+    @cached_property
+    def root(self) -> Tensor:
+        """Rows whose Gram matrix it is."""
+        root, split = self.leading.new_zeros(self.size, self.size).fill_diagonal_(1), len(self.leading)
+        root[:split, :split] = torch.linalg.cholesky_ex(self.leading).L.T
+        return root
+
+
+def step_metric(network: Network, values: Expression, sets: Sequence[TrainingSet]) -> Metric:
+    points = torch.cat([whole.points.sites[:, 0] for whole in sets])
+    inputs = network.prepare(values.channels, values.features(points[:: 1 + len(points) // _MOST_POINTS]))
+    done = network.forward(values.channels, inputs, reversible=True)
     first = network.hidden[0]
     z = done.traces[first].z[0]
     activity = torch.ones_like(z) if network.first_activation == "sine" else (1 + z.square()) ** -2
     activity *= _FIRST_LAYER_WEIGHTS[PROJECTION in network.layers] / activity.sum(0)
-    blocks = _second_moments(done.inputs[first][0], activity, 1e-6)
+    stacks = [_second_moments(done.inputs[first][0], activity, 1e-6)]
     if PROJECTION in network.layers:
         # A linear form reaches the units through its square.
         reach = activity @ network.layers[first][:, -1 - len(network.layers[PROJECTION]) : -1].square()
         reach *= done.traces[PROJECTION].derivatives[1].square()
-        blocks = _second_moments(done.inputs[PROJECTION][0], reach, 0.1) + blocks
-    leading = torch.block_diag(*blocks)
-    metric = inputs.new_zeros(network.size, network.size).fill_diagonal_(1)
-    metric[: len(leading), : len(leading)] = leading
-    return metric
+        stacks.insert(0, _second_moments(done.inputs[PROJECTION][0], reach, 0.1))
+    return Metric(_block_diagonal(stacks), network.size)
 
 
-def _second_moments(inputs: Tensor, weights: Tensor, ridge: float) -> list[Tensor]:
+def _block_diagonal(stacks: Sequence[Tensor]) -> Tensor:
+    """From stacks of blocks, without a copy for each block."""
+    return torch.block_diag(*(stack.permute(1, 2, 0).diag_embed(0, 0, 2).flatten(2).flatten(0, 1) for stack in stacks))
+
+
+def _second_moments(inputs: Tensor, weights: Tensor, ridge: float) -> Tensor:
     """For each column of weights, the weighted second moments of the inputs and the bias."""
     inputs = pad(inputs, (0, 1), value=1.0)
     moments = (weights.T[:, :, None] * inputs).mT @ inputs
     moments.diagonal(dim1=1, dim2=2).mul_(1 + 1e3 * torch.finfo(inputs.dtype).eps).add_(ridge)
-    return list(moments)
+    return moments

@@ -12,9 +12,11 @@ from torch import Tensor
 from pdedsl.engine.anchors import Anchors
 from pdedsl.engine.batches import Batch, batches_of, evaluate
 from pdedsl.engine.construction import widened
-from pdedsl.engine.gauss_newton import lower_gram, solve_factored
+from pdedsl.engine.factors import Factor, lower_gram, ridged_root
+from pdedsl.engine.hardware import hardware_of
 from pdedsl.engine.network import Network
 from pdedsl.engine.randomness import Random
+from pdedsl.engine.ranks import Ranks
 from pdedsl.engine.samplers import thinned
 from pdedsl.engine.sizes import Sizes
 from pdedsl.engine.survey import Survey
@@ -23,8 +25,7 @@ from pdedsl.engine.work import Work, factorisation_cost, jacobian_cost
 
 _WIDENING = 1.5
 _MORE_POINTS = 1.5
-_MOST_WEIGHTS = 5000
-_CHUNK_ENTRIES = 10_000_000  # of the Jacobian
+_BYTES_A_PAIR = 320  # of the memory for each pair of weights, which bounds the time too
 
 
 def estimated_error(
@@ -42,13 +43,12 @@ def estimated_error(
             count = round(_MORE_POINTS * sizes.points_for(survey.term, len(free)))
             chosen, measure = thinned(survey, count, random)
             work.spent += jacobian_cost(survey.term, len(chosen), wider, len(free))
-            length = 1 + _CHUNK_ENTRIES // (wider.size * survey.term.expression.components)
-            for part, share in zip(chosen.split(length), measure.split(length), strict=True):
-                weights = survey.row_weights[part] * share.sqrt()[:, None]
-                yield from batches_of(survey.term, survey.points[part], weights, wider)
+            weights = survey.row_weights[chosen] * measure.sqrt()[:, None]
+            mine = work.ranks.share(len(chosen))
+            yield from batches_of(survey.term, survey.points[chosen[mine]], weights[mine], wider)
 
-    correction = _linear_correction(wider, batches(), free)
-    work.spent += factorisation_cost(len(free))
+    correction = _linear_correction(wider, batches(), free, work.ranks)
+    work.spent += factorisation_cost(len(free), wider)
     inside = next(survey for survey in surveys if survey.term.interior)
     return _relative_change(sizes.system.values, wider, correction, inside)
 
@@ -59,26 +59,25 @@ def _free_weights(narrow: Network, wide: Network, random: Random) -> Tensor:
     for name in wide.hidden:
         wide.blocks.views(free)[name][narrow.width :] = False
     indices = free.nonzero().flatten()
-    return indices[random.uniform(len(indices)).argsort()[:_MOST_WEIGHTS]].sort().values
+    most = math.isqrt(int(hardware_of(wide.scale).memory / _BYTES_A_PAIR))
+    return indices[random.permutation(len(indices))[:most]].sort().values
 
 
-def _linear_correction(network: Network, batches: Iterable[Batch], free: Tensor) -> Tensor:
+def _linear_correction(network: Network, batches: Iterable[Batch], free: Tensor, ranks: Ranks) -> Tensor:
     """The change in the free weights that best cancels the residual, to first order."""
-    gram, gradient = network.scale.new_zeros(len(free), len(free)), network.scale.new_zeros(len(free))
-    for batch in batches:
-        jacobian = gram.new_empty(batch.rows, network.size)
-        residual = batch.linearise(network, jacobian).flatten()
-        jacobian = jacobian[:, free]
-        gram += lower_gram(jacobian)
-        gradient += residual @ jacobian
-    ridge = gram.diagonal() + 1e-6 * gram.diagonal().mean() * (gram.diagonal() == 0)
-    share = 10 * torch.finfo(gram.dtype).eps
-    indefinite = torch.ones_like(free[0])
-    while indefinite and share < 1:
-        share *= 10
-        gram.diagonal().add_(ridge, alpha=share)
-        factor, indefinite = torch.linalg.cholesky_ex(gram)
-    return torch.zeros_like(network.blocks.vector).index_copy(0, free, -solve_factored(factor, gradient))
+    gradient = network.scale.new_zeros(len(free))
+
+    def blocks() -> Iterator[Tensor]:
+        for batch in batches:
+            jacobian = gradient.new_empty(batch.rows, network.size)
+            residual = batch.linearise(network, jacobian).flatten()
+            jacobian = jacobian[:, free]
+            gradient.addmv_(jacobian.T, residual)
+            yield jacobian
+
+    factor = Factor((ridged_root(ranks.sum(lower_gram(blocks(), len(free), gradient))),))
+    change = ranks.leading(-factor.solve(ranks.sum(gradient)))
+    return torch.zeros_like(network.blocks.vector).index_copy(0, free, change)
 
 
 def _relative_change(values: Expression, network: Network, change: Tensor, inside: Survey) -> float:

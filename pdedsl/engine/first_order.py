@@ -1,35 +1,62 @@
-"""Adam on the whole set of training points, with a rate that falls as the allowance of work is spent."""
+"""Adam on shuffled minibatches, each with the same share of every term's points."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
 import torch
+from torch import Tensor
 
 from pdedsl.engine.adam import AdamMoments
-from pdedsl.engine.batches import Batch
+from pdedsl.engine.batches import TrainingSet
+from pdedsl.engine.memory import OptimizerMemory
 from pdedsl.engine.network import Network
+from pdedsl.engine.randomness import Random
+from pdedsl.engine.replay import Replayed
+from pdedsl.engine.sizes import Sizes
 from pdedsl.engine.work import Work, pass_cost
-
-_FIRST_RATE, _LAST_RATE = 1e-2, 1e-4
 
 
 class Adam:
-    steps_a_stage = 500
+    """Its rate falls as the allowance of work is spent."""
 
-    def __init__(self, work: Work) -> None:
-        self.steps = 0
-        self._work = work
-        self._moments: AdamMoments | None = None
+    def __init__(self, memory: OptimizerMemory, sizes: Sizes, work: Work, random: Random) -> None:
+        self._memory, self._sizes, self._work, self._random = memory, sizes, work, random
 
-    def improve(self, network: Network, batches: Sequence[Batch], fresh_loss: float, steps: int) -> Network:
-        self._moments = self._moments or AdamMoments(network.blocks.vector)
-        for _ in range(steps):
+    def rate(self) -> float:
+        return min(1, self._memory.steps / 50) * 1e-2 * 1e-2 ** (self._work.spent / self._work.allowance)
+
+    def improve(self, network: Network, sets: Sequence[TrainingSet], fresh_loss: float) -> Network:
+        memory, ranks, vector = self._memory, self._work.ranks, network.blocks.vector
+        memory.moments = memory.moments or AdamMoments.like(vector)
+        pieces = math.ceil(max(map(len, sets)) / self._sizes.batch)
+        lengths = [len(whole) // pieces or len(whole) for whole in sets]
+        unbiased = [
+            replace(whole, weights=whole.weights * math.sqrt(len(whole) / length / fresh_loss))
+            for whole, length in zip(sets, lengths, strict=True)
+        ]
+        gradient = Replayed(partial(_gradient, network, unbiased))
+        cost = 3 * sum(pass_cost(whole.term, length, network) for whole, length in zip(sets, lengths, strict=True))
+        for chosen in self._minibatches(sets, lengths, pieces):
             if self._work.reason_to_stop():
                 break
-            # Dividing by the loss keeps the gradient clear of Adam's epsilon, whatever the problem's size.
-            gradient = torch.stack([batch.gradient(network) for batch in batches]).sum(0) / fresh_loss
-            self._work.spent += 3 * sum(pass_cost(batch.term, len(batch.weights), network) for batch in batches)
-            self.steps += 1
-            rate = _FIRST_RATE * (_LAST_RATE / _FIRST_RATE) ** (self._work.spent / self._work.allowance)
-            step = min(1, self.steps / 50) * rate * self._moments.direction(gradient.nan_to_num(0, 0, 0))
-            network = network.holding(network.blocks.vector + step)
-        return network
+            self._work.spent += cost
+            memory.steps += 1
+            mine = [indices[ranks.share(len(indices))] for indices in chosen]
+            vector = vector.add(memory.moments.direction(ranks.sum(gradient(vector, *mine))), alpha=self.rate())
+        return network.holding(vector)
+
+    def _minibatches(self, sets: Sequence[TrainingSet], lengths: Sequence[int], pieces: int) -> Iterator[list[Tensor]]:
+        for _ in range(math.ceil(self._sizes.epochs / self._sizes.selections)):
+            orders = [
+                self._random.permutation(len(whole)).split(length) for whole, length in zip(sets, lengths, strict=True)
+            ]
+            for piece in range(pieces):
+                yield [order[piece % len(order)] for order in orders]
+
+
+def _gradient(network: Network, sets: Sequence[TrainingSet], vector: Tensor, *chosen: Tensor) -> Tensor:
+    network = network.holding(vector)
+    batches = (batch for whole, indices in zip(sets, chosen, strict=True) for batch in whole[indices].batches(network))
+    return sum((batch.gradient(network) for batch in batches), torch.zeros_like(vector))

@@ -47,8 +47,7 @@ def tempering(draw: Draw, log_height: Tensor, least_size: float) -> float:
 
 def fitted_flow(start: Flow | None, draw: Draw, log_weights: Tensor, steps: int, random: Random) -> Flow:
     if start is None:
-        dimension = draw.cube.shape[1]
-        start = Flow.initial(dimension, step=-(-dimension // 3), couplings=2, width=24, random=random)
+        start = Flow.initial(draw.cube.shape[1], couplings=2, width=24, random=random)
     return start.fitted(draw.cube, log_weights.softmax(0), steps, random)
 
 

@@ -4,137 +4,155 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from pdedsl.engine.batches import Batch, stacked_residual
-from pdedsl.engine.damping import step_metric
+from pdedsl.engine.batches import TrainingSet
+from pdedsl.engine.damping import Metric, step_metric
+from pdedsl.engine.factors import Factor, lower_gram, ridged_root, whitened
+from pdedsl.engine.memory import OptimizerMemory
 from pdedsl.engine.network import Network
-from pdedsl.engine.work import Work, factorisation_cost, jacobian_cost, pass_cost, qr_cost
+from pdedsl.engine.ranks import Ranks
+from pdedsl.engine.rows import Rows
+from pdedsl.engine.sizes import Sizes
+from pdedsl.engine.work import Work, correction_cost, factorisation_cost, gram_cost, jacobian_cost, pass_cost
 
+_STEPS_A_STAGE = 20
 _MOST_CORRECTIONS = 5
 _MOST_ATTEMPTS = 8
 _LEAST_DAMPING = 0.3  # times the loss on fresh points
-_GRAM_BLOCK = 160
-
-
-def lower_gram(jacobian: Tensor) -> Tensor:
-    """The lower triangle of JᵀJ, by block rows, for little more than half the operations of the whole product."""
-    size = jacobian.shape[1]
-    gram = jacobian.new_zeros(size, size)
-    block = _GRAM_BLOCK if jacobian.is_cpu else size
-    for start in range(0, size, block):
-        stop = start + block
-        torch.mm(jacobian[:, start:stop].T, jacobian[:, :stop], out=gram[start:stop, :stop])
-    return gram
 
 
 @dataclass(frozen=True)
 class _Linearisation:
+    """Sums over all ranks' rows."""
+
     network: Network
-    batches: Sequence[Batch]
-    residual: Tensor
-    jacobian: Tensor
-    metric: Tensor
+    rows: Rows
+    metric: Metric
+    ranks: Ranks
+    loss: Tensor
+    gradient: Tensor
+    gram: Tensor
+    first_damping: float
+
+    @staticmethod
+    def at(network: Network, rows: Rows, metric: Metric, ranks: Ranks, damping: float) -> "_Linearisation":
+        residual = rows.linearise(network.blocks.vector)
+        sums = residual @ residual, rows.pulled_back(residual), lower_gram(rows.jacobian(), network.size, residual)
+        loss, gradient, gram = map(ranks.sum, sums)
+        return _Linearisation(network, rows, metric, ranks, loss, gradient, gram, damping)
+
+    def rough_factor(self, damping: float) -> tuple[Factor, Tensor]:
+        """Of JᵀJ + damping·metric, and whether rounding left that indefinite."""
+        root, indefinite = torch.linalg.cholesky_ex(self.metric.added_to(self.gram, damping))
+        return Factor((root,)), indefinite
+
+    def fine_factor(self, damping: float) -> tuple[Factor, Tensor]:
+        """The same without squaring the condition number: Cholesky QR, which unlike Householder's sums over rows."""
+        first, gram, metric = self._whitened
+        second, indefinite = torch.linalg.cholesky_ex(torch.add(gram, metric, alpha=damping))
+        return Factor((first, second)), indefinite
 
     @cached_property
-    def gram(self) -> Tensor:
-        return lower_gram(self.jacobian)
+    def _whitened(self) -> tuple[Tensor, Tensor, Tensor]:
+        root = self.ranks.leading(ridged_root(self.metric.added_to(self.gram, self.first_damping)))
+        gram = self.ranks.sum(lower_gram((whitened(block, root) for block in self.rows.jacobian()), len(root), root))
+        return root, gram, lower_gram([whitened(self.metric.root, root)], len(root), root)
 
-    @cached_property
-    def metric_root(self) -> Tensor:
-        return torch.linalg.cholesky_ex(self.metric, upper=True).L
+
+class _Attempt(NamedTuple):
+    network: Network
+    loss: float  # before it
+    gain: float
+    predicted: float
+    indefinite: bool
 
 
 class GaussNewton:
-    steps_a_stage = 20
+    def __init__(self, memory: OptimizerMemory, sizes: Sizes, work: Work) -> None:
+        self._memory, self._sizes, self._work = memory, sizes, work
+        self._rows: Rows | None = None
 
-    def __init__(self, work: Work) -> None:
-        self.steps = 0
-        self._work = work
-        self._damping = self._lost_in_rounding = 0.0
-
-    def improve(self, network: Network, batches: Sequence[Batch], fresh_loss: float, steps: int) -> Network:
+    def improve(self, network: Network, sets: Sequence[TrainingSet], fresh_loss: float) -> Network:
         """A few steps on one set of points; more would fit the points and not the problem."""
+        memory, ranks = self._memory, self._work.ranks
         # While the loss on fresh points is high, a small loss on these does not justify long steps.
-        self._damping = max(self._damping, _LEAST_DAMPING * fresh_loss)
-        self._lost_in_rounding /= 1.5  # it changes with the network, so Cholesky gets another try
-        metric = step_metric(network, torch.cat([batch.jet[0] for batch in batches]))
-        jacobian = metric.new_empty(sum(batch.rows for batch in batches), network.size)
-        parts = jacobian.split([batch.rows for batch in batches])
-        for _ in range(steps):
+        memory.damping = max(memory.damping, _LEAST_DAMPING * fresh_loss)
+        memory.lost_in_rounding /= 1.5  # it changes with the network, so plain Cholesky gets another try
+        metric = step_metric(network, self._sizes.system.values, sets)
+        rows = self._rows_of(network, sets)
+        for _ in range(math.ceil(_STEPS_A_STAGE / self._sizes.selections)):
             if self._work.reason_to_stop():
                 break
-            residual = torch.cat([b.linearise(network, part).flatten() for b, part in zip(batches, parts, strict=True)])
-            self._work.spent += sum(
-                jacobian_cost(batch.term, len(batch.weights), network, network.size) for batch in batches
-            )
-            self.steps += 1
-            better = self._step(_Linearisation(network, batches, residual, jacobian, metric))
+            memory.steps += 1
+            self._work.spent += sum(jacobian_cost(s.term, len(s), network, network.size) for s in sets)
+            better = self._step(_Linearisation.at(network, rows, metric, ranks, memory.damping), sets)
             if better is None:
                 break
             network = better
         return network
 
-    def _step(self, at: _Linearisation) -> Network | None:
-        gradient = at.residual @ at.jacobian
-        loss, first_damping = float(at.residual @ at.residual), self._damping
+    def _rows_of(self, network: Network, sets: Sequence[TrainingSet]) -> Rows:
+        batches = [batch for whole in sets for batch in whole[self._work.ranks.share(len(whole))].batches(network)]
+        if self._rows and self._rows.takes(network, batches):
+            self._rows.refill(batches)
+        else:
+            self._rows = None  # frees the old Jacobian first
+            self._rows = Rows(network, batches)
+        return self._rows
+
+    def _step(self, at: _Linearisation, sets: Sequence[TrainingSet]) -> Network | None:
+        memory, size = self._memory, at.network.size
+        refined = False
         for _ in range(_MOST_ATTEMPTS):
-            factor = self._factor(at)
-            step = -solve_factored(factor, gradient)
-            predicted = loss - float((at.residual + at.jacobian @ step).square().sum())
-            network, reached = self._corrected(at, factor, step, good_enough=loss - 0.8 * predicted)
-            if (gain := loss - reached) > 0:
-                self._damping *= 0.5 if gain > 0.5 * predicted else 1 if gain > 0.2 * predicted else 1.5
-                return network
-            self._damping *= 4
-        self._damping = min(self._damping, max(first_damping, 1e12 * loss))
+            fine = memory.damping <= memory.lost_in_rounding
+            if fine and not refined:
+                rows, refined = sum(s.rows for s in sets) + size, True
+                self._work.spent += 2.3 * gram_cost(rows, size, at.network) + 4 * factorisation_cost(size, at.network)
+            self._work.spent += factorisation_cost(size, at.network)
+            attempt = self._attempt(at, sets, *(at.fine_factor if fine else at.rough_factor)(memory.damping))
+            if attempt.indefinite and not fine:
+                memory.lost_in_rounding = 2 * memory.damping
+            elif attempt.gain > 0:
+                ratio = attempt.gain / attempt.predicted
+                memory.damping *= 0.5 if ratio > 0.5 else 1 if ratio > 0.2 else 1.5
+                return attempt.network
+            else:
+                memory.damping *= 4
+        memory.damping = min(memory.damping, max(at.first_damping, 1e12 * attempt.loss))
         return None
 
-    def _factor(self, at: _Linearisation) -> Tensor:
-        """A lower triangular root of JᵀJ + damping·metric.
-
-        JᵀJ squares the condition number. Once the damping is lost in its rounding, QR takes over: slower, but exact.
-        """
-        rows, size = at.jacobian.shape
-        if self._damping > self._lost_in_rounding:
-            factor, indefinite = torch.linalg.cholesky_ex(torch.add(at.gram, at.metric, alpha=self._damping))
-            self._work.spent += factorisation_cost(size)
-            if not indefinite:
-                return factor
-            self._lost_in_rounding = 2 * self._damping
-        self._work.spent += qr_cost(rows + size, size)
-        return torch.linalg.qr(torch.cat([at.jacobian, math.sqrt(self._damping) * at.metric_root]), mode="r").R.T
-
-    def _corrected(self, at: _Linearisation, factor: Tensor, step: Tensor, good_enough: float) -> tuple[Network, float]:
-        """Solves again, with the same factor, for the residual that the step really left.
+    def _attempt(self, at: _Linearisation, sets: Sequence[TrainingSet], factor: Factor, indefinite: Tensor) -> _Attempt:
+        """Takes the step, and then solves again with the same factor for the residual that it really left.
 
         The first correction is geodesic acceleration, and Anderson mixing speeds up the later ones. Each costs a
-        forward pass, which is far less than a new Gram matrix.
+        forward pass, which is far less than a new Gram matrix. The host waits for the device once for each.
         """
-        best, least = at.network, math.inf
+        damping, ranks, network = self._memory.damping, at.ranks, at.network
+        step = -factor.solve(at.gradient)
+        pull = at.metric.times(step) * damping
+        outlook = torch.stack([at.loss, step @ (pull - at.gradient), indefinite.to(step)]) * ranks.leads
+        best, least = network, math.inf
         targets, effects = [], []
         for correction in range(_MOST_CORRECTIONS + 1):
-            trial = at.network.holding(at.network.blocks.vector + step)
-            residual = stacked_residual(at.batches, trial)
-            self._work.spent += sum(pass_cost(batch.term, len(batch.weights), trial) for batch in at.batches)
-            if not (loss := float(residual @ residual)) < least:
+            trial = ranks.leading(network.blocks.vector + step)
+            residual = at.rows.residual(trial)
+            self._work.spent += sum(pass_cost(s.term, len(s), network) for s in sets)
+            reached, loss, predicted, broken = ranks.sum(torch.cat([(residual @ residual)[None], outlook])).tolist()
+            if broken or not (reached < least and predicted > 0):
                 break
-            best, least = trial, loss
-            if loss < good_enough or correction == _MOST_CORRECTIONS:
+            best, least = network.holding(trial), reached
+            if reached < loss - 0.8 * predicted or correction == _MOST_CORRECTIONS:
                 break
-            move = -solve_factored(factor, residual @ at.jacobian + self._damping * (at.metric @ step))
-            targets.append(step + move)
-            effects.append(move @ factor)
-            self._work.spent += 20 * (at.jacobian.numel() + 3 * factor.numel())
-            step = _anderson_weights(torch.stack(effects)) @ torch.stack(targets)
-        return best, least
-
-
-def solve_factored(factor: Tensor, right: Tensor) -> Tensor:
-    half = torch.linalg.solve_triangular(factor, right[:, None], upper=False)
-    return torch.linalg.solve_triangular(factor.T, half, upper=True)[:, 0]
+            effects.append(factor.forward(ranks.sum(at.rows.pulled_back(residual)) + pull))
+            targets.append(step - factor.backward(effects[-1]))
+            self._work.spent += correction_cost(sum(s.rows for s in sets), network)
+            step = _anderson_weights(torch.stack(effects)) @ torch.stack(targets) if correction else targets[0]
+            pull = at.metric.times(step) * damping
+        return _Attempt(best, loss, loss - least, predicted, bool(broken))
 
 
 def _anderson_weights(rows: Tensor) -> Tensor:

@@ -3,80 +3,123 @@
 A small network for each recipe runs a few stages, and the one with the lowest residual goes on.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import torch
 
+from pdedsl.engine.memory import Checkpoint
+from pdedsl.engine.presets import PRESETS
 from pdedsl.engine.randomness import Random
-from pdedsl.engine.recipes import recipes_for
-from pdedsl.engine.records import Outcome, Stage
-from pdedsl.engine.sizes import Sizes
-from pdedsl.engine.start import start_of
+from pdedsl.engine.ranks import Ranks
+from pdedsl.engine.recipes import Recipe, recipes_for
+from pdedsl.engine.records import Outcome, Snapshot, Stage
+from pdedsl.engine.start import Findings, findings_of, start_of
+from pdedsl.engine.storage import restored, stored
 from pdedsl.engine.terms import System
-from pdedsl.engine.training import Training
+from pdedsl.engine.training import Context, Training
 from pdedsl.engine.verdict import verdict_of
 from pdedsl.engine.work import Work
 from pdedsl.settings import Settings
 
-_RACE_STAGES = 4
+_HEAT_STAGES = 4
 _RACE_SHARE = 0.3
 _CATCH_UP = 20  # the most that a stage is expected to gain
 
 
-def train(
-    system: System, settings: Settings, report: Callable[[Stage], None], interrupted: Callable[[], bool]
-) -> Outcome:
-    random = Random(settings.seed, torch.device(settings.device), getattr(torch, settings.dtype))
-    sizes = Sizes(system, settings)
-    work = Work(sizes.allowance, settings.max_time, interrupted)
-    entrants: list[Training] = []
-    history: list[Stage] = []
+class Loop:
+    """Iterate over `stages`, and then ask for the `outcome`."""
 
-    def leader() -> Training:
-        return min(entrants, key=lambda training: training.best.judgement.residual)
+    def __init__(
+        self,
+        system: System,
+        settings: Settings,
+        device: torch.device,
+        ranks: Ranks,
+        interrupted: Callable[[], bool],
+        resumed: Checkpoint | None = None,
+    ) -> None:
+        preset, random = PRESETS[settings.preset], Random(settings.seed, device, getattr(torch, settings.dtype))
+        sizes = preset.sizes(system, settings, random.zeros(0))
+        self._work = work = Work(sizes.allowance, settings.max_time, interrupted, ranks)
+        findings = resumed.findings if resumed else _as_the_leader_has(findings_of(system, random), ranks, device)
+        random.restart("start")
+        self._context = Context(start_of(system, findings, random), preset, sizes, work, random)
+        past = resumed or Checkpoint(findings, [], recipes_for(self._context.start, settings), 0, 0, 0, 0.0)
+        self._entrants = [Training(self._context, memory) for memory in past.entrants]
+        self._findings, self._waiting, self._heat_left = findings, list(past.waiting), past.heat_left
+        self._stages, self._steps, work.spent = past.stages, past.steps, past.spent
+        self._tol, self._reason = settings.tol, ""
 
-    def record(training: Training) -> None:
-        steps, state = sum(entrant.steps for entrant in entrants), training.latest
-        history.append(
-            Stage(len(history), steps, work.seconds, state.judgement.residual, state.network.size, len(state.samples))
-        )
-        report(history[-1])
-
-    def reason_to_stop() -> str | None:
-        best = leader()
-        if best.best.judgement.undefined:
-            return "the residual was undefined"
-        if best.may_meet(settings.tol) and _outcome(best, history, settings.tol, "").verdict.status == "converged":
-            return "the tolerance was met"
-        return "the last stage was reached" if len(history) - 1 == settings.stages else work.reason_to_stop()
-
-    def race(training: Training) -> None:
-        for stages_left in reversed(range(_RACE_STAGES)):
-            if reason_to_stop():
+    def stages(self) -> Iterator[Snapshot]:
+        if not self._entrants:
+            self._enter(self._waiting.pop(0))
+            yield self._snapshot(self._entrants[0])
+        while True:
+            self._context.random.restart(f"stage {self._stages}")
+            if reason := self._reason_to_stop():
+                self._reason = reason
                 return
+            training = self._next_to_train()
+            before = training.memory.optimizer.steps
             training.run_stage()
-            record(training)
-            if training.best.judgement.residual > leader().best.judgement.residual * _CATCH_UP**stages_left:
-                return
+            self._steps += training.memory.optimizer.steps - before
+            yield self._snapshot(training)
 
-    start = start_of(system, random)
-    for recipe in recipes_for(start, settings):
-        if entrants and (reason_to_stop() or work.spent > _RACE_SHARE * work.allowance):
-            break
-        if not entrants or leader().best.judgement.residual > recipe.needed_above:
-            entrants.append(Training(start, recipe, sizes, work, random))
-            if not history:
-                record(entrants[0])
-            race(entrants[-1])
+    def checkpoint(self) -> Checkpoint | None:
+        """The state between two stages, to be stored before the next. None after a stage that was cut short."""
+        if self._work.cut_short:
+            return None
+        memories = [training.memory for training in self._entrants]
+        counts = self._heat_left, self._stages, self._steps, self._work.spent
+        return Checkpoint(self._findings, memories, self._waiting, *counts)
 
-    winner = leader()
-    while not (reason := reason_to_stop() or ("it stopped gaining" if winner.stalled else None)):
-        winner.run_stage()
-        record(winner)
-    return _outcome(leader(), history, settings.tol, reason)
+    def outcome(self) -> Outcome:
+        best, estimate = self._leader().best, self._leader().estimated_error()
+        verdict = verdict_of(best.judgement, estimate, self._tol, self._reason)
+        return Outcome(best.network, best.samples, best.judgement.residual, estimate, verdict, self._reason)
+
+    def _leader(self) -> Training:
+        return min(self._entrants, key=lambda training: training.best.judgement.residual)
+
+    def _enter(self, recipe: Recipe) -> None:
+        self._entrants.append(Training.entered(self._context, recipe))
+        self._steps += self._entrants[-1].memory.optimizer.steps
+        self._heat_left = _HEAT_STAGES
+
+    def _next_to_train(self) -> Training:
+        leader, last = self._leader(), self._entrants[-1]
+        lead = leader.best.judgement.residual
+        if not self._heat_left or last.best.judgement.residual > lead * _CATCH_UP**self._heat_left:
+            self._entrants, self._heat_left = [leader], 0
+            affordable = self._work.spent <= _RACE_SHARE * self._work.allowance
+            self._waiting = [recipe for recipe in self._waiting if affordable and lead > recipe.needed_above]
+            if self._waiting:
+                self._enter(self._waiting.pop(0))
+        self._heat_left = max(0, self._heat_left - 1)
+        return self._entrants[-1]
+
+    def _reason_to_stop(self) -> str | None:
+        leader, steered = self._leader(), self._context.preset.steered
+        if leader.best.judgement.undefined:
+            return "the residual was undefined"
+        if steered and leader.may_meet(self._tol) and self.outcome().verdict.status == "converged":
+            return "the tolerance was met"
+        if leader.memory.fits_its_points:
+            return "the loss and its variance were under the tolerance"
+        # A stage that was cut short is not the last one, whatever its number.
+        if not self._work.cut_short and self._stages > self._context.sizes.stages:
+            return "the last stage was reached"
+        stalled = steered and len(self._entrants) == 1 and not self._waiting and leader.stalled
+        return self._work.reason_to_stop() or ("it stopped gaining" if stalled else None)
+
+    def _snapshot(self, training: Training) -> Snapshot:
+        network, judgement = training.memory.network, training.judgement
+        sizes = network.size, len(training.samples)
+        figures = judgement.loss, training.variance, training.cross_entropy
+        stage = Stage(self._stages, self._steps, self._work.seconds, judgement.residual, *sizes, *figures)
+        self._stages += 1
+        return Snapshot(stage, network, training.samples)
 
 
-def _outcome(training: Training, history: list[Stage], tol: float, reason: str) -> Outcome:
-    best, estimate = training.best, training.estimated_error()
-    verdict = verdict_of(best.judgement, estimate, tol, reason)
-    return Outcome(best.network, best.samples, best.judgement.residual, estimate, history, verdict)
+def _as_the_leader_has(findings: Findings, ranks: Ranks, device: torch.device) -> Findings:
+    return restored(Findings, ranks.led(lambda: stored(findings)), device)

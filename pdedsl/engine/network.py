@@ -2,16 +2,18 @@
 
 Each block is one layer's matrix, with the bias as its last column. With a `projection` block, the first hidden
 layer also sees the squares of learned linear forms of the inputs, and so any quadratic, however it is turned.
-The output layer reads the features and every hidden layer.
+With `skips`, the output layer reads the features and every hidden layer, and otherwise only the last.
 """
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from pdedsl.engine import activations
 from pdedsl.engine.blocks import Blocks
@@ -46,6 +48,7 @@ class Network:
     scale: Tensor
     forms: Tensor  # (any, feature): linear forms that are not learned, whose squares join the inputs
     first_activation: str
+    skips: bool = True
 
     @cached_property
     def layers(self) -> dict[str, Tensor]:
@@ -73,8 +76,25 @@ class Network:
         """The same function, with its output layer in other units."""
         return replace(self.with_layers({OUTPUT: self.layers[OUTPUT] * (self.scale / scale)[:, None]}), scale=scale)
 
+    def with_skips(self) -> "Network":
+        """The same function."""
+        if self.skips:
+            return self
+        skipped = len(self.centre) + self.width * (len(self.hidden) - 1)
+        return replace(self.with_layers({OUTPUT: pad(self.layers[OUTPUT], (skipped, 0))}), skips=True)
+
+    def outline(self, width: int) -> "Network":
+        """The shapes that it would have at another width, with no storage behind them."""
+        first, *deeper = self.hidden
+        outputs = (len(self.scale), (len(self.centre) + width * len(self.hidden) if self.skips else width) + 1)
+        changed = {first: (width, self.blocks.shapes[first][1]), OUTPUT: outputs} | dict.fromkeys(
+            deeper, (width, width + 1)
+        )
+        shapes = {name: torch.Size(changed.get(name, shape)) for name, shape in self.blocks.shapes.items()}
+        return replace(self, blocks=Blocks(shapes, self.scale[:1].expand(sum(map(torch.Size.numel, shapes.values())))))
+
     def architecture(self) -> dict[str, Any]:
-        return {"layers": list(self.layers), "first_activation": self.first_activation}
+        return {"layers": list(self.layers), "first_activation": self.first_activation, "skips": self.skips}
 
     def tensors(self) -> dict[str, Tensor]:
         return self.layers | {name: getattr(self, name) for name in _FIXED}
@@ -82,7 +102,8 @@ class Network:
     @staticmethod
     def restored(architecture: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> "Network":
         blocks = Blocks.of({name: tensors[name] for name in architecture["layers"]})
-        return Network(blocks, first_activation=architecture["first_activation"], **{n: tensors[n] for n in _FIXED})
+        fixed = {name: tensors[name] for name in _FIXED}
+        return Network(blocks, first_activation=architecture["first_activation"], skips=architecture["skips"], **fixed)
 
     def prepare(self, channels: Channels, features: Tensor) -> Tensor:
         """The part of the forward pass that no weight enters."""
@@ -118,7 +139,7 @@ class Network:
         for index, name in enumerate(self.hidden):
             below = [layer(name, below, activations.tanh if index else _FIRST_ACTIVATIONS[self.first_activation])]
             seen += below
-        fields = affine(OUTPUT, seen) * self.scale
+        fields = affine(OUTPUT, seen if self.skips else below) * self.scale
         fields[0] += self.offset
         return Pass(channels, fields, inputs, traces)
 
@@ -126,12 +147,12 @@ class Network:
         """From the cotangent of the fields to that of each layer's affine output."""
         at_output = cotangent * self.scale
         yield OUTPUT, at_output
-        direct = self.layers[OUTPUT][:, len(self.centre) : -1].chunk(len(self.hidden), 1)
+        direct = self.layers[OUTPUT][:, len(self.centre) * self.skips : -1].split(self.width, 1)
         above = OUTPUT
-        for name, weights in zip(reversed(self.hidden), reversed(direct), strict=True):
-            incoming = at_output @ weights
-            if above != OUTPUT:
-                incoming.flatten(0, 1).addmm_(cotangent.flatten(0, 1), self.layers[above][:, :-1])
+        for name, weights in zip_longest(reversed(self.hidden), reversed(direct)):
+            incoming = cotangent @ self.layers[above][:, :-1] if above != OUTPUT else at_output @ weights
+            if above != OUTPUT and self.skips:
+                incoming.flatten(0, 1).addmm_(at_output.flatten(0, 1), weights)
             above, cotangent = name, done.channels.pull_back(done.traces[name], incoming)
             yield name, cotangent
         if PROJECTION in self.layers:

@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 from torch import Tensor
+from torch.quasirandom import SobolEngine
 
 from pdedsl.engine.krnet import Flow, normal_log_density
 from pdedsl.engine.randomness import Random
@@ -20,9 +22,11 @@ _MOST_DRAWS = 4_000_000
 _MOST_ENTRIES_A_ROUND = 4_000_000
 
 
-def _deviations(dimension: int) -> dict[float, float]:
-    """Spaced so that neighbouring rungs overlap."""
-    return {math.exp(1.3 * rung / math.sqrt(max(dimension, 1))): share for rung, share in _SHARES.items()}
+@cache
+def _ladder(dimension: int, device: torch.device, dtype: torch.dtype) -> tuple[Tensor, ...]:
+    """The rungs' deviations, spaced so that neighbours overlap, and their shares."""
+    deviations = [math.exp(1.3 * rung / math.sqrt(dimension)) for rung in _SHARES]
+    return torch.tensor([deviations, list(_SHARES.values())], device=device, dtype=dtype).unbind()
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,6 @@ class Draw:
     points: Tensor
     normals: Tensor | None
     log_weights: Tensor
-    is_uniform: Tensor  # whether the point came from the mixture's uniform part
     acceptance: float
 
 
@@ -46,39 +49,59 @@ class Proposal:
         """About `count` points; fewer, or none, from a region that rejects nearly all."""
         dimension = self.region.cube_dimension
         count = count if dimension else 1
-        cubes, placements, flags = [], [], []
+        cubes, placements = [], []
         drawn = accepted = 0
         while accepted < 0.7 * count and drawn < (_MOST_DRAWS + count if dimension else 1):
             wanted = math.ceil((count - accepted) * (drawn + 1) / (accepted + 1))
-            cube, is_uniform = self._sample(min(wanted, _MOST_ENTRIES_A_ROUND // max(dimension, 4)), random)
+            cube = self._sample(min(wanted, _MOST_ENTRIES_A_ROUND // max(dimension, 4)), random)
             # A flow's support is a little wider than the cube.
-            within = ((cube > 0) & (cube < 1)).all(-1)
-            placed = self.region.place(cube[within])
-            cubes.append(cube[within][placed.accepted])
-            flags.append(is_uniform[within][placed.accepted])
-            placements.append(placed.rows(placed.accepted))
+            within = cube[((cube > 0) & (cube < 1)).all(-1)]
+            placed = self.region.place(within)
+            kept = placed.accepted.nonzero().flatten()
+            cubes.append(within[kept])
+            placements.append(placed.rows(kept))
             drawn, accepted = drawn + len(cube), accepted + len(cubes[-1])
         cube, placed = torch.cat(cubes), concatenate(placements)
         log_weights = torch.log_softmax(placed.log_measure - self._log_density(cube), 0)
-        return Draw(cube, placed.points, placed.normals, log_weights, torch.cat(flags), accepted / drawn)
+        return Draw(cube, placed.points, placed.normals, log_weights, accepted / drawn)
 
-    def _sample(self, count: int, random: Random) -> tuple[Tensor, Tensor]:
+    def _sample(self, count: int, random: Random) -> Tensor:
         dimension = self.region.cube_dimension
         each = int(count * (1 - _UNIFORM_SHARE) / len(self.flows)) if self.flows else 0
         parts = [random.uniform(count - each * len(self.flows), dimension)]
-        deviations, shares = parts[0].new_tensor([list(_deviations(dimension)), list(_SHARES.values())])
         for flow in self.flows if each else ():
+            deviations, shares = _ladder(dimension, random.device, random.dtype)
             parts.append(flow.inverse(random.normal(each, dimension) * deviations[random.choice(shares, each), None]))
-        return torch.cat(parts), torch.arange(count, device=random.device) < len(parts[0])
+        return torch.cat(parts)
 
     def _log_density(self, cube: Tensor) -> Tensor:
         components = [cube.new_full((len(cube),), math.log(_UNIFORM_SHARE))]
         for flow in self.flows:
             z, log_determinant = flow.forward(cube)
-            squared_norm = z.square().sum(-1)
-            for deviation, share in _deviations(flow.dimension).items():
-                log_share = math.log(share * (1 - _UNIFORM_SHARE) / len(self.flows))
-                components.append(
-                    normal_log_density(squared_norm, flow.dimension, deviation) + log_determinant + log_share
-                )
+            deviations, shares = _ladder(flow.dimension, cube.device, cube.dtype)
+            rungs = normal_log_density(z.square().sum(-1) / deviations[:, None] ** 2, flow.dimension)
+            rungs += (shares * (1 - _UNIFORM_SHARE) / len(self.flows)).log()[:, None]
+            rungs -= flow.dimension * deviations.log()[:, None]
+            components.append(rungs.logsumexp(0) + log_determinant)
         return torch.stack(components).logsumexp(0)
+
+
+class FlowProposal(Proposal):
+    """The first flow alone."""
+
+    def _sample(self, count: int, random: Random) -> Tensor:
+        return self.flows[0].inverse(random.normal(count, self.region.cube_dimension))
+
+    def _log_density(self, cube: Tensor) -> Tensor:
+        return self.flows[0].log_density(cube)
+
+
+class SobolProposal(Proposal):
+    """Uniform, from a scrambled Sobol sequence. An unscrambled one starts where peaks and singularities tend to sit."""
+
+    def _sample(self, count: int, random: Random) -> Tensor:
+        if not self.region.cube_dimension:
+            return super()._sample(count, random)
+        with torch.device("cpu"):
+            sequence = SobolEngine(self.region.cube_dimension, scramble=True, seed=random.fresh_seed())
+            return sequence.draw(count, dtype=random.dtype).to(random.device)

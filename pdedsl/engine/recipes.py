@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pdedsl.engine.start import Start
+from pdedsl.engine.stiffness import stiffness_of
 from pdedsl.settings import Settings
 
 _LEAST_STIFFNESS_TO_SOFTEN = 8
@@ -27,17 +28,18 @@ class Recipe:
 def recipes_for(start: Start, settings: Settings) -> list[Recipe]:
     network = "quadratic" if settings.network == "auto" else settings.network
     recipes = [Recipe(network)]
-    if settings.optimizer != "gauss-newton":
+    if settings.optimizer != "gauss-newton" or settings.preset == "paper":
         return recipes
+    stiffness = stiffness_of(start.surveys, start.scales)
     if start.peaked:
         # How far a peak can be resolved depends much on the random start.
         recipes.append(Recipe(network, 1e-6))
     if settings.network == "auto":
         recipes.append(Recipe("sine", 1e-7))
     # The operator's own length may be that of a wave or of a layer, and only a trial tells which.
-    if settings.network in ("auto", "sine") and max(start.stiffness.rates) > _LEAST_RATE_OF_WAVES:
-        recipes.append(Recipe("sine", 1e-7, rates=start.stiffness.rates))
-    if (ratio := start.stiffness.ratio) > _LEAST_STIFFNESS_TO_SOFTEN:
+    if settings.network in ("auto", "sine") and max(stiffness.rates) > _LEAST_RATE_OF_WAVES:
+        recipes.append(Recipe("sine", 1e-7, rates=stiffness.rates))
+    if (ratio := stiffness.ratio) > _LEAST_STIFFNESS_TO_SOFTEN:
         stages = min(_MOST_SOFT_STAGES, math.ceil(math.log(ratio, _SOFTENING_STEP)))
         recipes.append(Recipe(network, 1e-3, tuple(ratio ** (1 - stage / stages) for stage in range(stages))))
     if start.system.arrow:

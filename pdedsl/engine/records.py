@@ -1,7 +1,6 @@
 """What training reports: a line for each stage, and the outcome."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -26,6 +25,13 @@ class Stage:
 
 
 @dataclass(frozen=True)
+class Snapshot:
+    stage: Stage
+    network: Network
+    samples: Tensor  # the interior training points
+
+
+@dataclass(frozen=True)
 class Verdict:
     status: str  # converged, budget or failed
     message: str
@@ -37,5 +43,5 @@ class Outcome:
     samples: Tensor
     residual: float
     estimated_error: float
-    history: Sequence[Stage]
     verdict: Verdict
+    reason: str  # for stopping

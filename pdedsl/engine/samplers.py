@@ -1,4 +1,4 @@
-"""Where one term's training points go, stage after stage."""
+"""Where one term's training points go, stage after stage: what all samplers share, and DAS as it runs by default."""
 
 from dataclasses import dataclass
 
@@ -7,102 +7,118 @@ from torch import Tensor
 
 from pdedsl.engine.batches import Points
 from pdedsl.engine.focusing import effective_size, fitted_flow, log_target, tempering
-from pdedsl.engine.krnet import Flow
+from pdedsl.engine.krnet import QUICK_BATCH
+from pdedsl.engine.memory import SamplerMemory, Selection
+from pdedsl.engine.network import Network
 from pdedsl.engine.proposal import Proposal
 from pdedsl.engine.randomness import Random
+from pdedsl.engine.sizes import Sizes
 from pdedsl.engine.survey import Survey
+from pdedsl.engine.terms import Term
+from pdedsl.engine.work import Work, flow_cost
 
-REFIT_STEPS = 25
+_REFIT_STEPS = 25
 _RESIDUAL_SHARE = 0.25
 
 
 @dataclass(frozen=True)
-class Selection:
-    """Training points, with the share of the region that each stands for."""
+class Sampler:
+    term: Term
+    found: Proposal  # follows the data
+    memory: SamplerMemory
+    sizes: Sizes
+    work: Work
+    random: Random
 
-    points: Points
-    measure: Tensor
+    grows = False  # whether each stage adds to the points, and does not replace them
+
+    @property
+    def proposal(self) -> Proposal:
+        """For the fresh points that judge the network."""
+        return self.found
+
+    @property
+    def own_proposal(self) -> Proposal | None:
+        """For the candidates of a sampler that may not learn from those points."""
+        return None
+
+    def adapt(self, pool: Survey, network: Network, affordable: bool) -> float | None:
+        """Learns where the residual is now. Gives the cross-entropy, if a flow was fitted."""
+        return None
+
+    def pick(self, pool: Survey, count: int) -> Selection:
+        raise NotImplementedError
+
+    def select(self, pool: Survey, network: Network, new_stage: bool) -> Selection:
+        if not self.grows:
+            return self.pick(pool, self.sizes.points(self.term, network))
+        old = self.memory.kept
+        if old and not (new_stage and self.term.region.cube_dimension):
+            return old
+        new = self.pick(pool, self.sizes.added_points(self.term, network, len(old.points) if old else 0))
+        self.memory.kept = _joined(old, new) if old else new
+        return self.memory.kept
 
 
-class UniformSampler:
-    """Ignores the residual. `found` is where the data is; it serves only to judge the result."""
-
-    def __init__(self, found: Proposal, random: Random) -> None:
-        self.proposal, self._random = found, random
-
-    def adapt(self, survey: Survey) -> bool:
-        """Whether a flow was fitted."""
-        return False
-
-    def select(self, survey: Survey, count: int, new_stage: bool) -> Selection:
-        # The rows that came from the proposal's uniform part are a plain uniform sample.
-        uniform = survey.draw.is_uniform.nonzero().flatten()
-        chosen = uniform[self._random.uniform(len(uniform)).argsort()[:count]]
-        return Selection(survey.points[chosen], survey.weights.new_full((len(chosen),), 1 / len(chosen)))
+def _joined(old: Selection, new: Selection) -> Selection:
+    share = len(new.points) / (len(old.points) + len(new.points))
+    points = Points(torch.cat([old.points.sites, new.points.sites]), torch.cat([old.points.data, new.points.data]))
+    return Selection(points, torch.cat([old.measure * (1 - share), new.measure * share]))
 
 
-class ReplacingSampler(UniformSampler):
+def evenly_weighted(points: Points) -> Selection:
+    return Selection(points, points.sites.new_full((len(points),), 1 / len(points)))
+
+
+class ReplacingSampler(Sampler):
     """DAS-R: KRnet follows the residual, and its candidates replace the training points."""
 
-    def __init__(self, found: Proposal, random: Random) -> None:
-        super().__init__(found, random)
-        self._at_data = found.flows
-        self._recent: tuple[Flow, ...] = ()
-
-    def adapt(self, survey: Survey) -> bool:
-        draw = survey.draw
-        concentrated = effective_size(log_target(draw, survey.log_height)) < len(draw.points) / 30
-        if not draw.cube.shape[1] or not (survey.term.interior or concentrated):
-            return False
-        target = log_target(draw, survey.log_height, tempering(draw, survey.log_height, 200))
-        start = self.proposal.flows[-1] if self.proposal.flows else None
-        self._recent = (*self._recent[-1:], fitted_flow(start, draw, target, REFIT_STEPS, self._random))
+    @property
+    def proposal(self) -> Proposal:
         # The flows that found the data stay: the network's detail is there even once the residual is not.
-        self.proposal = Proposal(self.proposal.region, self._at_data + self._recent)
-        return True
+        return Proposal(self.found.region, self.found.flows + self.memory.flows)
 
-    def select(self, survey: Survey, count: int, new_stage: bool) -> Selection:
-        chosen, measure = thinned(survey, count, self._random)
-        return Selection(survey.points[chosen], measure)
+    def adapt(self, pool: Survey, network: Network, affordable: bool) -> float | None:
+        draw, flows = pool.draw, self.proposal.flows
+        if not affordable or not draw.cube.shape[1]:
+            return None
+        if not self.term.interior and effective_size(log_target(draw, pool.log_height)) >= len(draw.points) / 30:
+            return None
+        target = log_target(draw, pool.log_height, tempering(draw, pool.log_height, 200))
+        flow = fitted_flow(flows[-1] if flows else None, draw, target, _REFIT_STEPS, self.random)
+        flow = flow.holding(self.work.ranks.leading(flow.blocks.vector))
+        self.memory.flows = (*self.memory.flows[-1:], flow)
+        self.work.spent += 4 * _REFIT_STEPS * flow_cost(flow, QUICK_BATCH, replayed=True)
+        return -float(flow.log_density(draw.cube[self.random.choice(pool.shares, 2 * QUICK_BATCH)]).mean())
+
+    def pick(self, pool: Survey, count: int) -> Selection:
+        chosen, measure = thinned(pool, count, self.random)
+        return Selection(pool.points[chosen], measure)
 
 
 class GrowingSampler(ReplacingSampler):
     """DAS-G: each stage adds points from the flow, and keeps all earlier ones."""
 
-    _kept: Selection | None = None
-
-    def select(self, survey: Survey, count: int, new_stage: bool) -> Selection:
-        if (old := self._kept) is None:
-            self._kept = super().select(survey, count, new_stage)
-        elif new_stage and survey.draw.cube.shape[1]:
-            new = super().select(survey, max(count // 8, count - len(old.points)), new_stage)
-            share = len(new.points) / (len(old.points) + len(new.points))
-            points = Points(
-                torch.cat([old.points.sites, new.points.sites]), torch.cat([old.points.data, new.points.data])
-            )
-            self._kept = Selection(points, torch.cat([old.measure * (1 - share), new.measure * share]))
-        assert self._kept is not None
-        return self._kept
-
-
-SAMPLERS = {"das-r": ReplacingSampler, "das-g": GrowingSampler, "uniform": UniformSampler}
+    grows = True
 
 
 def thinned(survey: Survey, count: int, random: Random) -> tuple[Tensor, Tensor]:
     """Indices and measures. Favouring large residuals makes up for what a briefly fitted flow misses."""
     appeal = (1 - _RESIDUAL_SHARE) / len(survey.points) + _RESIDUAL_SHARE * survey.shares
-    chosen, chance = _systematic_sample(appeal * survey.residual.isfinite().all(-1), count, random)
+    chosen, chance = systematic_sample(appeal * survey.residual.isfinite().all(-1), count, random)
     return chosen, survey.weights[chosen] / chance
 
 
-def _systematic_sample(appeal: Tensor, count: int, random: Random) -> tuple[Tensor, Tensor]:
-    """About `count` distinct indices, in proportion to `appeal` as far as that can be, and each one's chance."""
+def systematic_sample(appeal: Tensor, count: int, random: Random) -> tuple[Tensor, Tensor]:
+    """`count` indices, distinct and in proportion to `appeal` as far as that can be, and each one's chance."""
+    if count >= len(appeal):
+        return torch.arange(len(appeal), device=appeal.device), torch.ones_like(appeal)
     chance = appeal * (count / appeal.sum())
-    for _ in range(6):
+    for _ in range(3):
         sure = chance >= 1
         unsure = (chance * ~sure).sum().clamp(min=1e-30)
         chance = torch.where(sure, 1, chance * (count - sure.sum()).clamp(min=1) / unsure)
-    chance = chance.clamp(max=1)
-    passed = (chance.double().cumsum(0) + random.uniform(1)).floor()
-    chosen = passed.diff(prepend=passed.new_zeros(1)).nonzero().flatten()
+    passed = chance.double().cumsum(0)
+    marks = (torch.arange(count, device=appeal.device) + random.uniform(1).double()) * (passed[-1] / count)
+    chosen = torch.searchsorted(passed, marks).clamp(max=len(appeal) - 1)
     return chosen, chance[chosen]

@@ -1,9 +1,14 @@
-"""The sizes that the user did not give, from the structure of the problem."""
+"""The sizes that the user did not give, from the structure of the problem and the device."""
 
 import math
-from dataclasses import dataclass
+from bisect import bisect_left
+from dataclasses import dataclass, replace
 
+from torch import Tensor
+
+from pdedsl.engine.hardware import Hardware, hardware_of
 from pdedsl.engine.network import Network
+from pdedsl.engine.rows import KEPT_SHARE
 from pdedsl.engine.terms import System, Term
 from pdedsl.engine.work import factorisation_cost, jacobian_cost, pass_cost
 from pdedsl.errors import InputError
@@ -12,25 +17,33 @@ from pdedsl.settings import Settings
 _ALLOWANCE = 3.4e12
 _POINTS_A_WEIGHT = 2.0
 _CONDITION_SHARE = 0.35
-_MOST_BYTES = 8e9
+_LEAST_CANDIDATES, _MOST_CANDIDATES = 4, 16  # for each training point
 
 
 @dataclass(frozen=True)
 class Sizes:
     system: System
     settings: Settings
+    like: Tensor  # has the solve's device and dtype
+
+    @property
+    def hardware(self) -> Hardware:
+        return hardware_of(self.like)
 
     @property
     def grows(self) -> bool:
         """Gauss-Newton starts with a small network, whose steps are cheap, and widens it when progress slows."""
-        return self.settings.width is None and self.settings.optimizer == "gauss-newton"
+        settings = self.settings
+        return settings.width is None and settings.optimizer == "gauss-newton" and settings.network != "mlp"
 
     def depth(self, kind: str) -> int:
         """Sharp features gain from depth, and waves from width."""
         return self.settings.depth or (2 if kind == "sine" else 4)
 
     def first_width(self, kind: str) -> int:
-        return self.settings.width or ((16 if kind == "sine" else 9) + self.system.unknowns - 1 if self.grows else 32)
+        if self.grows:
+            return round((16 if kind == "sine" else 9) * self.hardware.breadth) + self.system.unknowns - 1
+        return self.settings.width or round((32 if self.settings.optimizer == "adam" else 16) * self.hardware.breadth)
 
     @property
     def allowance(self) -> float:
@@ -38,15 +51,32 @@ class Sizes:
         return _ALLOWANCE * min(2, math.sqrt(self.system.unknowns)) * min(5, max(1, len(self.system.low) / 10))
 
     @property
+    def stages(self) -> float:
+        return self.settings.stages or math.inf
+
+    @property
     def selections(self) -> int:
         """Sets of points a stage. In low dimension a network soon learns to hide its residual between them."""
         return 5 if len(self.system.low) <= 4 else 3
+
+    @property
+    def epochs(self) -> int:
+        """Adam's passes over the points in a stage."""
+        return self.settings.epochs or 500
+
+    @property
+    def batch(self) -> int:
+        return self.settings.batch or round(2000 * self.hardware.breadth**2)
 
     def points(self, term: Term, network: Network) -> int:
         """Training points."""
         if self.settings.points:
             return self._share(term, self.settings.points)
-        return self.points_for(term, network.size if self.settings.optimizer == "gauss-newton" else 1000)
+        return self.points_for(term, network.size if self.settings.optimizer == "gauss-newton" else self.batch // 2)
+
+    def added_points(self, term: Term, network: Network, held: int) -> int:
+        """For a stage of a sampler that keeps its earlier points."""
+        return max(self.points(term, network) // 8, self.points(term, network) - held)
 
     def points_for(self, term: Term, weights: int) -> int:
         """Enough to pin down that many weights."""
@@ -67,7 +97,9 @@ class Sizes:
         """As many as can be looked at for about the cost of a step."""
         points = max(self.points(term, network), self.points_for(term, min(network.size, 1000)))
         multiple = jacobian_cost(term, points, network, network.size) / pass_cost(term, points, network)
-        return round(points * min(16.0, max(4, multiple)))
+        if self.settings.optimizer == "adam":
+            multiple = 0
+        return round(points * min(_MOST_CANDIDATES, max(_LEAST_CANDIDATES, multiple)))
 
     def step_cost(self, network: Network) -> float:
         costs = (
@@ -75,19 +107,38 @@ class Sizes:
             for term in self.system.terms
             for points in [self.points(term, network)]
         )
-        return sum(costs) + 1.4 * factorisation_cost(network.size)
+        return sum(costs) + 1.4 * factorisation_cost(network.size, network)
 
     def bytes_needed(self, network: Network) -> float:
-        rows = sum(self.points(term, network) * term.expression.components for term in self.system.terms)
-        matrices = (rows + 4 * network.size) * network.size if self.settings.optimizer == "gauss-newton" else 0
-        return matrices * network.scale.element_size()
+        """A few square matrices, a bounded part of the Jacobian, and the rest in proportion to the points."""
+        numbers, inputs = 0, len(self.system.low)
+        for term in self.system.terms:
+            jet = len(term.expression.channels) * (len(network.centre) + len(network.forms))
+            # Drawing the next candidates, through flows, takes several copies beside the last ones.
+            candidate = 10 * inputs + 50 + 4 * len(term.expression.channels) * self.system.unknowns**2
+            numbers += len(term.sites) * (
+                2 * jet * self.points(term, network) + candidate * self.candidates(term, network)
+            )
+        if self.settings.optimizer == "adam":
+            return numbers * self.like.element_size()
+        return (numbers + 8 * network.size**2) * self.like.element_size() + KEPT_SHARE * self.hardware.memory
 
     def fits(self, network: Network) -> bool:
-        return self.bytes_needed(network) <= _MOST_BYTES
+        return self.bytes_needed(network) <= self.hardware.memory
 
     def refuse_if_too_large(self, network: Network) -> None:
-        if not self.fits(network):
-            raise InputError(
-                f"Gauss-Newton would need {self.bytes_needed(network) / 1e9:.0f} GB for {network.size} weights and "
-                f"these points, and the limit is {_MOST_BYTES / 1e9:.0f} GB; lower width, depth or points, or use adam"
-            )
+        if self.fits(network):
+            return
+
+        def with_points(points: int) -> Sizes:
+            return replace(self, settings=replace(self.settings, points=points))
+
+        asked = max(self.points(term, network) for term in self.system.terms)
+        width = bisect_left(range(1, network.width), True, key=lambda width: not self.fits(network.outline(width)))
+        points = bisect_left(range(1, asked), True, key=lambda points: not with_points(points).fits(network))
+        ways = [f"width {width}"] * (width >= 2) + [f"{points} points"] * (points >= 16)
+        raise InputError(
+            f"{network.size} weights and {asked} points would need {self.bytes_needed(network) / 1e9:.3g} GB, and the "
+            f"limit is {self.hardware.memory / 1e9:.3g} GB; "
+            + (f"{' or '.join(ways)} would fit" if ways else "lower both the width and the points")
+        )

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 
 from pdedsl.engine.anchors import anchors_of, clusters, residual_samples
-from pdedsl.engine.construction import empty_network, widened
+from pdedsl.engine.construction import empty_network, glorot_network, widened
 from pdedsl.engine.focusing import SEARCH_POINTS, focused, focused_on_beacons
+from pdedsl.engine.krnet import Flow
 from pdedsl.engine.network import OUTPUT, Network
 from pdedsl.engine.proposal import Draw, Proposal
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.scales import Scales, field_offsets, field_sizes
 from pdedsl.engine.sizes import Sizes
-from pdedsl.engine.stiffness import Stiffness, stiffness_of
 from pdedsl.engine.survey import Survey, points_of
 from pdedsl.engine.terms import System, Term
 from pdedsl.errors import InputError
@@ -24,12 +24,17 @@ _POINTS = 4000
 
 
 @dataclass(frozen=True)
+class Findings:
+    flows: list[tuple[Flow, ...]]  # for each term, those that follow its data
+    scales: Scales
+
+
+@dataclass(frozen=True)
 class Start:
     system: System
     proposals: Sequence[Proposal]
     surveys: Sequence[Survey]  # of constant fields
     scales: Scales
-    stiffness: Stiffness
     features: Tensor  # all over the domain
 
     @property
@@ -37,22 +42,31 @@ class Start:
         """Whether some of the data is so concentrated that it took a flow to find it."""
         return any(proposal.flows for proposal in self.proposals)
 
-    def network(self, kind: str, rates: Sequence[float], sizes: Sizes, random: Random) -> Network:
-        """Its fields are constant, so that the first residual is the data, unless training could not start there."""
+    def network(
+        self, kind: str, rates: Sequence[float], own: Sequence[Proposal | None], sizes: Sizes, random: Random
+    ) -> Network:
+        """In units of the scales. A sampler with proposals of its own gets no help from the flows that found the data.
+
+        The fields start constant, so that the first residual is the data, unless training could not start there.
+        """
         network = empty_network(self.features, self.system.unknowns, sizes.depth(kind), kind)
-        anchors = anchors_of(self.system, self.surveys, rates, network, random)
+        sizes.refuse_if_too_large(network.outline(sizes.first_width(kind)))
+        if kind == "mlp":
+            return glorot_network(network, sizes.first_width(kind), random)
+        surveys = [
+            _survey(self.system, survey.term, proposal, self.scales, random) if proposal else survey
+            for survey, proposal in zip(self.surveys, own, strict=True)
+        ]
+        anchors = anchors_of(self.system, surveys, rates, network, random)
         network = widened(network, sizes.first_width(kind), anchors, random)
-        if any(
-            self.scales.is_stuck_at_rest(s.term, s.points[:1000]) for s in self.surveys if s.term.interior and s.loss
-        ):
+        if any(self.scales.is_stuck_at_rest(s.term, s.points[:1000]) for s in surveys if s.term.interior and s.loss):
             output = 0.03 * random.normal(*network.layers[OUTPUT].shape)
             output[:, -1] = 0.5
             network = network.with_layers({OUTPUT: output})
-        sizes.refuse_if_too_large(network)
-        return replace(network, offset=self.scales.offset, scale=self.scales.size)
+        return network
 
 
-def start_of(system: System, random: Random) -> Start:
+def findings_of(system: System, random: Random) -> Findings:
     _refuse_unresolved(system, random.dtype)
     terms = system.terms
     points = [points_of(system, term, _first_draw(term, random)) for term in terms]
@@ -61,18 +75,25 @@ def start_of(system: System, random: Random) -> Start:
     scales = Scales(offset, field_sizes(terms, points, offset, [lengths] * len(terms), random), lengths)
 
     proposals = [_focused_on_data(system, term, scales, random) for term in terms]
-    surveys = []
-    for term, proposal in zip(terms, proposals, strict=True):
-        draw = proposal.draw(SEARCH_POINTS, random)
-        surveys.append(Survey.at_rest(term, draw, points_of(system, term, draw), scales))
-
+    surveys = [_survey(system, *given, scales, random) for given in zip(terms, proposals, strict=True)]
     # A narrow source of a given height makes a smaller solution than a broad one.
     narrowing = [_narrowing(system, survey, random) for survey in surveys]
     local = [[length * factor for length in lengths] for factor in narrowing]
     scales = replace(scales, size=field_sizes(terms, [survey.points for survey in surveys], offset, local, random))
+    return Findings([proposal.flows for proposal in proposals], scales)
+
+
+def start_of(system: System, findings: Findings, random: Random) -> Start:
+    proposals = [Proposal(term.region, flows) for term, flows in zip(system.terms, findings.flows, strict=True)]
+    surveys = [_survey(system, *given, findings.scales, random) for given in zip(system.terms, proposals, strict=True)]
     everywhere = [Proposal(system.domain).draw(_POINTS, random), *(s.draw for s in surveys if s.term.interior)]
     features = system.values.features(torch.cat([draw.points for draw in everywhere]))[0]
-    return Start(system, proposals, surveys, scales, stiffness_of(surveys, scales), features)
+    return Start(system, proposals, surveys, findings.scales, features)
+
+
+def _survey(system: System, term: Term, proposal: Proposal, scales: Scales, random: Random) -> Survey:
+    draw = proposal.draw(SEARCH_POINTS, random)
+    return Survey.at_rest(term, draw, points_of(system, term, draw), scales)
 
 
 def _refuse_unresolved(system: System, dtype: torch.dtype) -> None:

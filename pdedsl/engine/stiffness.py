@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import torch
 from torch import Tensor
 
 from pdedsl.engine.jets import channel_order
@@ -53,10 +54,10 @@ def softened(system: System, gain: float) -> System:
 
     def soften(term: Term) -> Term:
         expression = term.expression
-        gains = [gain if channel_order(c) == expression.channels.order else 1 for c in expression.channels.all]
+        lower = sum(channel_order(channel) < expression.channels.order for channel in expression.channels.all)
 
         def evaluate(jet: Tensor, data: Tensor) -> Tensor:
-            return expression.evaluate(jet * jet.new_tensor(gains)[:, None, None], data)
+            return expression.evaluate(torch.cat([jet[:lower], gain * jet[lower:]]), data)
 
         return replace(term, expression=replace(expression, evaluate=evaluate))
 

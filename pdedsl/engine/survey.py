@@ -11,12 +11,17 @@ from pdedsl.engine.batches import Points, residual_at, weighted_rows
 from pdedsl.engine.focusing import log_square, log_target
 from pdedsl.engine.network import Network
 from pdedsl.engine.proposal import Draw
+from pdedsl.engine.ranks import Ranks
 from pdedsl.engine.scales import Scales
 from pdedsl.engine.terms import System, Term
 
 
 def points_of(system: System, term: Term, draw: Draw) -> Points:
-    points, normals, count = draw.points, draw.normals, len(term.sites)
+    return points_at(system, term, draw.points, draw.normals)
+
+
+def points_at(system: System, term: Term, points: Tensor, normals: Tensor | None) -> Points:
+    count = len(term.sites)
     low, high = points.new_tensor([system.low, system.high])
     # Just far enough that rounding cannot put a site back on the surface.
     gap = 100 * torch.finfo(points.dtype).eps * torch.maximum(low.abs(), high.abs())
@@ -47,8 +52,12 @@ class Survey:
         values = scales.at_rest(term.expression, points.data.flatten(0, 1)).unflatten(0, (len(points), -1))
         return Survey(term, draw, points, row_weights, (values * weighted_rows(term, row_weights)).sum(1))
 
-    def under(self, network: Network) -> "Survey":
-        return replace(self, residual=residual_at(self.term, self.points, self.row_weights, network))
+    def rescaled(self, scales: Scales) -> "Survey":
+        """The same points, at rest."""
+        return Survey.at_rest(self.term, self.draw, self.points, scales)
+
+    def under(self, network: Network, ranks: Ranks) -> "Survey":
+        return replace(self, residual=residual_at(self.term, self.points, self.row_weights, network, ranks))
 
     @cached_property
     def weights(self) -> Tensor:

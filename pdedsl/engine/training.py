@@ -3,30 +3,29 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from pdedsl.engine.anchors import Anchors, anchors_of
-from pdedsl.engine.batches import Batch, evaluate
+from pdedsl.engine.batches import TrainingSet, evaluate, residual_at
 from pdedsl.engine.construction import widened
 from pdedsl.engine.estimation import estimated_error
-from pdedsl.engine.first_order import Adam
 from pdedsl.engine.gauss_newton import GaussNewton
+from pdedsl.engine.looking import Surveyor
+from pdedsl.engine.memory import Judged, SamplerMemory, TrainingMemory
 from pdedsl.engine.network import Network
-from pdedsl.engine.progress import Progress
+from pdedsl.engine.presets import Preset
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.recipes import Recipe
-from pdedsl.engine.samplers import REFIT_STEPS, SAMPLERS
+from pdedsl.engine.samplers import Sampler
 from pdedsl.engine.sizes import Sizes
 from pdedsl.engine.start import Start
 from pdedsl.engine.stiffness import softened
-from pdedsl.engine.survey import Survey, points_of
+from pdedsl.engine.survey import Survey
 from pdedsl.engine.terms import System
-from pdedsl.engine.verdict import Judgement, judge
-from pdedsl.engine.weighting import Weighting
-from pdedsl.engine.work import Work, flow_cost, pass_cost
+from pdedsl.engine.verdict import judge
+from pdedsl.engine.work import Work
 
 _GROWTH = 1.3
 _LEAST_STEPS_AFTER_GROWTH = 50
@@ -34,153 +33,186 @@ _FLOW_SHARE = 0.08
 
 
 @dataclass(frozen=True)
-class State:
-    network: Network
-    samples: Tensor
-    judgement: Judgement
+class Context:
+    """What all the networks of a solve share."""
 
+    start: Start
+    preset: Preset
+    sizes: Sizes
+    work: Work
+    random: Random
 
-class _Estimate(NamedTuple):
-    network: Network
-    error: float
+    def samplers(self, memories: Sequence[SamplerMemory]) -> list[Sampler]:
+        kind = self.preset.samplers[self.sizes.settings.sampler]
+        given = zip(self.start.system.terms, self.start.proposals, memories, strict=True)
+        return [kind(*each, self.sizes, self.work, self.random) for each in given]
 
 
 class Training:
-    """Its first stages are its recipe's warm-up, which is over by the time that it has been made."""
+    def __init__(self, context: Context, memory: TrainingMemory) -> None:
+        self.memory, self._context = memory, context
+        self._system, self._sizes, self._work = context.start.system, context.sizes, context.work
+        self._surveyor = Surveyor(context.start, context.sizes, context.work)
+        self._samplers = context.samplers(memory.samplers)
+        self._optimizer = (
+            GaussNewton(memory.optimizer, context.sizes, context.work)
+            if context.sizes.settings.optimizer == "gauss-newton"
+            else context.preset.adam(memory.optimizer, context.sizes, context.work, context.random)
+        )
+        # Of the last stage, for the history.
+        self.samples = context.random.zeros(0, len(self._system.low))
+        self.variance = self.cross_entropy = math.nan
+        if memory.best:
+            self._look(self._system)
 
-    def __init__(self, start: Start, recipe: Recipe, sizes: Sizes, work: Work, random: Random) -> None:
-        self._start, self._sizes, self._work, self._random = start, sizes, work, random
-        self._recipe, self._scales = recipe, start.scales
-        self._network = start.network(recipe.network, recipe.rates, sizes, random)
-        self._samplers = [SAMPLERS[sizes.settings.sampler](proposal, random) for proposal in start.proposals]
-        self._optimizer = (GaussNewton if sizes.settings.optimizer == "gauss-newton" else Adam)(work)
-        self._progress = Progress()
-        self._flow_work, self._work_before = 0.0, work.spent
-        self._samples = random.zeros(0, len(start.system.low))
-        self._residual = 1.0
-        self._estimated: _Estimate | None = None
-        self._error_per_indicator = 0.005  # low, so that the first estimate comes early and corrects it
-
+    @staticmethod
+    def entered(context: Context, recipe: Recipe) -> "Training":
+        """A new network, after its recipe's warm-up."""
+        start, memories = context.start, [SamplerMemory() for _ in context.start.system.terms]
+        own = [sampler.own_proposal for sampler in context.samplers(memories)]
+        network = start.network(recipe.network, recipe.rates, own, context.sizes, context.random)
+        if context.preset.scales_fields:
+            network = replace(network, offset=start.scales.offset, scale=start.scales.size)
+        training = Training(context, TrainingMemory(recipe, network, start.scales, memories, context.work.spent))
         for gain in recipe.warm_up:
-            self._look(softened(start.system, gain))
-            self._adapt()
-            self._improve()
-        self.best = self.latest = self._look(start.system)
-        self._progress.note(self.best.judgement.residual, work.spent)
+            training._look_afresh(softened(start.system, gain))
+            training._adapt()
+            training._improve()
+        training._look_afresh(start.system)
+        training._keep_the_better()
+        return training
 
     @property
-    def steps(self) -> int:
-        return self._optimizer.steps
+    def best(self) -> Judged:
+        assert self.memory.best
+        return self.memory.best
 
     @property
     def stalled(self) -> bool:
-        return self._progress.stalled and self.best.judgement.residual < 1e-4
+        return self.memory.progress.stalled and self.best.judgement.residual < 1e-4
 
     def run_stage(self) -> None:
         self._adapt()
-        if self._sizes.grows and self._progress.slow:
+        if self._sizes.grows and self.memory.progress.slow:
             self._grow()
         self._improve()
-        self.latest = self._look(self._start.system)
-        if self._residual > self.best.judgement.residual / 2:
-            # Fresh points give a noisy figure, so a close call is made on the same points.
-            rival = self.best.network
-            judgement = judge(self._start.system, self._resting, self._under(self._resting, rival), rival)
-            self.best = replace(self.best, judgement=judgement)
-        if self._residual <= self.best.judgement.residual:
-            self.best = self.latest
-        self._progress.note(self.best.judgement.residual, self._work.spent)
+        self._look_afresh(self._system)
+        self._keep_the_better()
 
     def may_meet(self, tol: float) -> bool:
         """Whether the error is likely enough to be under `tol` to be worth the cost of an estimate."""
-        if self._estimated and self._estimated.network is self.best.network:
-            return self._estimated.error <= tol
-        return self.best.judgement.indicator * self._error_per_indicator <= tol
+        if self.best.estimate is not None:
+            return self.best.estimate <= tol
+        return self.best.judgement.indicator * self.memory.error_per_indicator <= tol
 
     def estimated_error(self) -> float:
         """Of the best network."""
-        network = self.best.network
-        if not self._estimated or self._estimated.network is not network:
-            surveys = self._under(self._draw(self._start.system, network), network)
-            anchors = self._anchors(surveys, network)
-            error = estimated_error(network, surveys, anchors, self._sizes, self._work, self._random)
-            self._estimated = _Estimate(network, error)
-            if 0 < error < math.inf and 0 < self.best.judgement.indicator < math.inf:
-                self._error_per_indicator = error / self.best.judgement.indicator
-        return self._estimated.error
+        best, random = self.best, self._context.random
+        if best.estimate is None:
+            surveys = self._surveyor.under(self._at_rest(self._system, best.network, random), best.network)
+            anchors = self._anchors(surveys, best.network)
+            best.estimate = estimated_error(best.network, surveys, anchors, self._sizes, self._work, random)
+            if 0 < best.estimate < math.inf and 0 < best.judgement.indicator < math.inf:
+                self.memory.error_per_indicator = best.estimate / best.judgement.indicator
+        return best.estimate
 
     def _anchors(self, surveys: Sequence[Survey], network: Network) -> Anchors:
-        return anchors_of(self._start.system, surveys, self._recipe.rates, network, self._random)
+        return anchors_of(self._system, surveys, self.memory.recipe.rates, network, self._context.random)
 
-    def _draw(self, system: System, network: Network) -> list[Survey]:
-        resting = []
-        for term, sampler in zip(system.terms, self._samplers, strict=True):
-            draw = sampler.proposal.draw(self._sizes.candidates(term, network), self._random)
-            resting.append(Survey.at_rest(term, draw, points_of(system, term, draw), self._scales))
-            for flow in sampler.proposal.flows:
-                self._work.spent += 1.5 * flow_cost(len(flow.layers), flow.dimension, len(draw.points))
-        # Points that miss the data altogether would call any constant a solution.
-        blind = not any(survey.loss for survey in resting) and any(survey.loss for survey in self._start.surveys)
-        return (
-            [Survey.at_rest(s.term, s.draw, s.points, self._scales) for s in self._start.surveys] if blind else resting
+    def _at_rest(self, system: System, network: Network, random: Random) -> list[Survey]:
+        proposals, scales = [sampler.proposal for sampler in self._samplers], self.memory.scales
+        return self._surveyor.seeing_the_data(
+            self._surveyor.at_rest(system, proposals, network, scales, random), scales
         )
 
-    def _look(self, system: System) -> State:
-        self._resting = self._draw(system, self._network)
-        self._surveys = self._under(self._resting, self._network)
-        judgement = judge(system, self._resting, self._surveys, self._network)
-        self._residual = judgement.residual
-        return State(self._network, self._samples, judgement)
+    def _look_afresh(self, system: System) -> None:
+        self.memory.look_seed = self._context.random.fresh_seed()
+        self._look(system)
+
+    def _look(self, system: System) -> None:
+        """Judges the network at fresh points. They are also the next candidates, unless the samplers have their own."""
+        network, surveyor = self.memory.network, self._surveyor
+        random = Random(self.memory.look_seed, network.scale.device, network.scale.dtype)
+        self._resting = self._at_rest(system, network, random)
+        self._pools = surveyor.under(self._resting, network)
+        self.judgement = judge(system, self._resting, self._pools, network)
+        if own := [proposal for sampler in self._samplers if (proposal := sampler.own_proposal)]:
+            self._pools = surveyor.under(surveyor.at_rest(system, own, network, self.memory.scales, random), network)
+
+    def _keep_the_better(self) -> None:
+        memory, residual = self.memory, self.judgement.residual
+        best = memory.best if self._context.preset.steered else None
+        if best and residual > best.judgement.residual / 2:
+            # Fresh points give a noisy figure, so a close call is made on the same points.
+            surveys = self._surveyor.under(self._resting, best.network)
+            best.judgement = judge(self._system, self._resting, surveys, best.network)
+        if not best or residual <= best.judgement.residual:
+            memory.best = Judged(memory.network, self.samples, self.judgement)
+        memory.progress.note(self.best.judgement.residual, self._work.spent)
 
     def _adapt(self) -> None:
         """Refits the flows, as often as their share of the work allows, and corrects the scales."""
-        if not self.steps:
+        memory, before, self.cross_entropy = self.memory, self._work.spent, math.nan
+        if not memory.optimizer.steps:
             return
-        if self._flow_work <= _FLOW_SHARE * (self._work.spent - self._work_before):
-            for sampler, survey in zip(self._samplers, self._surveys, strict=True):
-                if sampler.adapt(survey):
-                    flow = sampler.proposal.flows[-1]
-                    cost = 4 * REFIT_STEPS * flow_cost(len(flow.layers), flow.dimension, 512)
-                    self._flow_work += cost
-                    self._work.spent += cost
-        self._rescale()
+        affordable = memory.flow_work <= _FLOW_SHARE * (before - memory.work_before)
+        for sampler, pool in zip(self._samplers, self._pools, strict=True):
+            cross_entropy = sampler.adapt(pool, memory.network, affordable)
+            if cross_entropy is not None and pool.term.interior:
+                self.cross_entropy = cross_entropy
+        memory.flow_work += self._work.spent - before
+        if self._context.preset.scales_fields:
+            self._rescale()
 
     def _rescale(self) -> None:
         """The fields' sizes were guessed from the data; now they can be measured."""
-        points = torch.cat([survey.draw.points[:: 1 + len(survey.points) // 1000] for survey in self._surveys])
-        measured = (evaluate(self._start.system.values, self._network, points) - self._scales.offset).abs().amax(0)
+        memory = self.memory
+        points = torch.cat([pool.draw.points[:: 1 + len(pool.points) // 1000] for pool in self._pools])
+        measured = (evaluate(self._system.values, memory.network, points) - memory.scales.offset).abs().amax(0)
         # A field that is still forming, or is truly constant, must not drag its scale to zero.
-        least = self._start.scales.size / (30 if self._residual < 1e-2 else 1)
+        least = self._context.start.scales.size / (30 if self.judgement.residual < 1e-2 else 1)
         size = torch.maximum(measured.nan_to_num(0, 0, 0), least)
-        if (size / self._scales.size).log().abs().max() > math.log(2):
-            self._network, self._scales = self._network.rescaled(size), replace(self._scales, size=size)
-            resting = [Survey.at_rest(s.term, s.draw, s.points, self._scales) for s in self._surveys]
-            self._surveys = self._under(resting, self._network)
+        if (size / memory.scales.size).log().abs().max() > math.log(2):
+            memory.network, memory.scales = memory.network.rescaled(size), replace(memory.scales, size=size)
+            self._pools = self._surveyor.under([pool.rescaled(memory.scales) for pool in self._pools], memory.network)
 
     def _grow(self) -> None:
-        anchors = self._anchors(self._surveys, self._network)
-        wider = widened(self._network, round(self._network.width * _GROWTH), anchors, self._random)
+        network = self.memory.network
+        anchors = self._anchors(self._pools, network)
+        wider = widened(network, round(network.width * _GROWTH), anchors, self._context.random)
         if self._work.left > _LEAST_STEPS_AFTER_GROWTH * self._sizes.step_cost(wider) and self._sizes.fits(wider):
-            self._network = wider
-            self._progress.note_growth()
+            self.memory.network = wider
+            self.memory.progress.note_growth()
 
     def _improve(self) -> None:
-        steps = math.ceil(self._optimizer.steps_a_stage / self._sizes.selections)
+        memory, context, sets = self.memory, self._context, []
         for index in range(self._sizes.selections):
             if self._work.reason_to_stop():
                 break
             if index:
-                self._surveys = self._under(self._surveys, self._network)
-            arrow = self._start.system.arrow if self._recipe.causal else 0
-            weighting = Weighting(self._surveys, self._residual, self._start.peaked, arrow)
-            batches: list[Batch] = []
-            for sampler, survey in zip(self._samplers, self._surveys, strict=True):
-                selection = sampler.select(survey, self._sizes.points(survey.term, self._network), new_stage=not index)
-                batches += weighting.batches(survey, selection, self._scales, self._network)
-                if survey.term.interior:
-                    self._samples = selection.points.sites[:, 0]
-            self._network = self._optimizer.improve(self._network, batches, weighting.fresh_loss(), steps)
+                self._pools = self._surveyor.under(self._pools, memory.network)
+            arrow = self._system.arrow if memory.recipe.causal else 0
+            weighting = context.preset.weighting(self._pools, self.judgement.residual, context.start.peaked, arrow)
+            selections = [
+                sampler.select(pool, memory.network, new_stage=not index)
+                for sampler, pool in zip(self._samplers, self._pools, strict=True)
+            ]
+            sets = [
+                weighting.training_set(pool, selection, memory.scales, memory.network)
+                for pool, selection in zip(self._pools, selections, strict=True)
+            ]
+            memory.network = self._optimizer.improve(memory.network, sets, weighting.fresh_loss())
+        if sets:
+            self._note_fit(sets)
 
-    def _under(self, surveys: Sequence[Survey], network: Network) -> list[Survey]:
-        self._work.spent += 1.3 * sum(pass_cost(survey.term, len(survey.points), network) for survey in surveys)
-        return [survey.under(network) for survey in surveys]
+    def _note_fit(self, sets: Sequence[TrainingSet]) -> None:
+        def squares(whole: TrainingSet) -> Tensor:
+            residual = residual_at(whole.term, whole.points, whole.weights, self.memory.network, self._work.ranks)
+            return len(whole) * residual.double().square().sum(-1)
+
+        inside = [whole for whole in sets if whole.term.interior]
+        self.samples = inside[-1].points.sites[:, 0]
+        self.variance = float(sum(squares(whole).var(correction=0) for whole in inside))
+        tol, tried = self._sizes.settings.tol, len(self.memory.progress.residuals) > 1
+        if not self._context.preset.steered and tried and self.variance < tol:
+            self.memory.fits_its_points = float(sum(squares(whole).mean() for whole in sets)) < tol

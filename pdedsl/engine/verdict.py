@@ -24,6 +24,7 @@ class Judgement:
     residual: float
     # The residual against the solution's own norm, which is roughly in proportion to the error.
     indicator: float
+    loss: float
     worst: str  # the term with the largest residual
     undefined: str | None  # a term and a point where the residual is not a number
 
@@ -41,6 +42,7 @@ def judge(system: System, resting: Sequence[Survey], surveys: Sequence[Survey], 
     return Judgement(
         residual=min(in_l2, in_l1),
         indicator=_ratio(size, math.sqrt(inside.weights @ moved.square().mean(-1))),
+        loss=sum(survey.loss for survey in surveys),
         worst=max(surveys, key=lambda survey: survey.loss).term.label,
         undefined=next((_where_undefined(survey) for survey in surveys if math.isinf(survey.loss)), None),
     )

@@ -1,13 +1,13 @@
 """How much each training point counts, given where the residual is now."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
-from pdedsl.engine.batches import Batch, Points, batches_of, residual_at
+from pdedsl.engine.batches import Points, TrainingSet, residual_at
+from pdedsl.engine.memory import Selection
 from pdedsl.engine.network import Network
-from pdedsl.engine.samplers import Selection
 from pdedsl.engine.scales import Scales
 from pdedsl.engine.survey import Survey
 
@@ -16,6 +16,7 @@ _EARLY_UNTIL = 0.03  # relative residual
 _SPIKE = 4  # times the term's mean residual
 _TOLERATED_PAST = 2e-3
 _CAUSAL_POWER = 1.5
+_QUANTUM = 2.0**-40
 
 
 class Weighting:
@@ -26,19 +27,21 @@ class Weighting:
         self._power = (_EARLY_MEASURE_POWER if early else _MEASURE_POWER) if peaked else 1
         if arrow:
             inside = [survey for survey in surveys if survey.term.interior]
-            self._times, order = torch.cat([arrow * survey.draw.points[:, -1] for survey in inside]).sort()
-            self._past = torch.cat([survey.weights * _sizes(survey.residual) for survey in inside])[order].cumsum(0)
+            self._times, order = torch.cat([arrow * survey.draw.points[:, -1] for survey in inside]).sort(stable=True)
+            sizes = torch.cat([survey.weights * _sizes(survey.residual) for survey in inside])[order]
+            # A GPU adds in an order that changes from run to run, so the sums are made exact.
+            self._past = ((sizes.double() / _QUANTUM).round().cumsum(0) * _QUANTUM).to(sizes)
 
-    def batches(self, survey: Survey, selection: Selection, scales: Scales, network: Network) -> Iterator[Batch]:
+    def training_set(self, survey: Survey, selection: Selection, scales: Scales, network: Network) -> TrainingSet:
         """The training rows of the surveyed term."""
         term, points, measure = survey.term, selection.points, selection.measure**self._power
         row_weights = scales.row_weights(term, points)
         emphasis = self._emphasis(survey, points, lambda: residual_at(term, points, row_weights, network))
-        return batches_of(term, points, row_weights * (measure / measure.sum() * emphasis).sqrt()[:, None], network)
+        return TrainingSet(term, points, row_weights * (measure / measure.sum() * emphasis).sqrt()[:, None])
 
     def fresh_loss(self) -> float:
         """The loss, weighted as in training, over all the surveyed points."""
-        return float(sum(map(self._loss, self._surveys)))
+        return float(sum(map(self._loss, self._surveys))) or torch.finfo(self._surveys[0].weights.dtype).tiny
 
     def _loss(self, survey: Survey) -> Tensor:
         emphasis = self._emphasis(survey, survey.points, lambda: survey.residual)

@@ -1,8 +1,9 @@
 """Lowers each term of a problem to generated functions, and binds them to the points where they hold."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import sympy
@@ -72,6 +73,13 @@ def _unknowns(problem: Problem) -> Formula:
     return Formula(tuple(partials), partials)
 
 
+def _slices(pairs: Sequence[tuple[int, int]]) -> Iterator[tuple[str, str]]:
+    """Runs in which both indices count up. A list of indices would be copied to the GPU at every call."""
+    for _, run in groupby(enumerate(pairs), key=lambda item: (item[1][0] - item[0], item[1][1] - item[0])):
+        firsts, seconds = zip(*(pair for _, pair in run), strict=True)
+        yield f"{firsts[0]}:{firsts[-1] + 1}", f"{seconds[0]}:{seconds[-1] + 1}"
+
+
 class _Writer:
     def __init__(self, problem: Problem) -> None:
         self.module = Module()
@@ -137,9 +145,11 @@ class _Writer:
         name = self.module.unused_name("features")
         function = self._reading_points(name, extra, f"the network's inputs, in the channels {listed}")
         function.add(f"jet = points.new_zeros({len(channels)}, len(points), {len(axes) + len(extra)})")
-        function.add(f"jet[0, :, :{len(axes)}] = points[:, {list(axes)}]")
-        if slopes := [(1 + i, axes.index(axis)) for i, axis in enumerate(channels.slope_axes) if axis in axes]:
-            function.add(f"jet[{[row for row, _ in slopes]}, :, {[column for _, column in slopes]}] = 1")
+        for columns, inputs in _slices(list(enumerate(axes))):
+            function.add(f"jet[0, :, {columns}] = points[:, {inputs}]")
+        slopes = [(1 + i, axes.index(axis)) for i, axis in enumerate(channels.slope_axes) if axis in axes]
+        for rows, columns in _slices(slopes):
+            function.add(f"jet[{rows}, :, {columns}].diagonal(dim1=0, dim2=2).fill_(1)")
         entries = {
             (row, len(axes) + column): derivative
             for column, feature in enumerate(extra)

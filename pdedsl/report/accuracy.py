@@ -1,5 +1,6 @@
 """Errors against the exact solution over the whole domain, by importance sampling on points never trained on."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -8,14 +9,13 @@ from torch import Tensor
 from pdedsl.engine.batches import evaluate
 from pdedsl.engine.focusing import focused, focused_on_beacons, log_square
 from pdedsl.engine.network import Network
-from pdedsl.engine.proposal import Proposal
+from pdedsl.engine.proposal import Draw, Proposal
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.terms import System
 from pdedsl.lowering import lower_beacons, lower_exact
 from pdedsl.problem import Problem
 
-_POINTS = 100_000
-_ANOTHER_STREAM = 0x9E3779B9
+_POINTS, _FEW_POINTS = 100_000, 8000
 _MOST_ENTRIES = 2_000_000
 
 
@@ -28,28 +28,41 @@ class FieldError:
     max: float  # the largest absolute error among the points
 
 
-def measure_errors(problem: Problem, system: System, network: Network, seed: int) -> dict[str, FieldError]:
-    if not problem.exact:
-        return {}
-    random = Random(seed ^ _ANOTHER_STREAM, network.scale.device, network.scale.dtype)
-    exact_at = lower_exact(problem)
-    columns = [problem.unknowns.index(name) for name in problem.exact]
+class Accuracy:
+    """It has flows of its own, for the solver's would hide the very peak that it missed."""
 
-    def exact(points: Tensor) -> Tensor:
-        return torch.stack(list(exact_at(points).values()), -1)
+    def __init__(self, problem: Problem, system: System, random: Random) -> None:
+        self._system, self._random, self._names = system, random, list(problem.exact)
+        self._columns = [problem.unknowns.index(name) for name in problem.exact]
+        if not problem.exact:
+            return
+        self._exact_fields = lower_exact(problem)
+        random.restart("accuracy")
+        beacons = lower_beacons(problem, list(problem.exact.values()))
+        proposal = focused_on_beacons(Proposal(system.domain), beacons, random)
+        self._proposal = focused(proposal, lambda draw: log_square(self._exact(draw.points)), random)
+        self._few = self._proposal.draw(_FEW_POINTS, random)
 
-    def error(points: Tensor) -> Tensor:
-        return evaluate(system.values, network, points)[:, columns] - exact(points)
+    def worst(self, network: Network) -> float:
+        """The largest relative L2 error among the fields, from a few points that stay the same."""
+        return max(error.relative_l2 for error in self._at(self._few, network).values()) if self._names else math.nan
 
-    # Flows of our own, for the solver's would hide the very peak that it missed.
-    beacons = lower_beacons(problem, list(problem.exact.values()))
-    proposal = focused_on_beacons(Proposal(system.domain), beacons, random)
-    proposal = focused(proposal, lambda draw: log_square(exact(draw.points)), random)
-    proposal = focused(proposal, lambda draw: log_square(error(draw.points)), random)
-    draw = proposal.draw(min(_POINTS, _MOST_ENTRIES // len(system.low)), random)
-    weights = draw.log_weights.double().exp()
-    pairs = zip(error(draw.points).double().T, exact(draw.points).double().T, strict=True)
-    return {name: _compare(*pair, weights) for name, pair in zip(problem.exact, pairs, strict=True)}
+    def errors(self, network: Network) -> dict[str, FieldError]:
+        if not self._names:
+            return {}
+        proposal = focused(self._proposal, lambda draw: log_square(self._error(draw.points, network)), self._random)
+        return self._at(proposal.draw(min(_POINTS, _MOST_ENTRIES // len(self._system.low)), self._random), network)
+
+    def _exact(self, points: Tensor) -> Tensor:
+        return torch.stack(list(self._exact_fields(points).values()), -1)
+
+    def _error(self, points: Tensor, network: Network) -> Tensor:
+        return evaluate(self._system.values, network, points)[:, self._columns] - self._exact(points)
+
+    def _at(self, draw: Draw, network: Network) -> dict[str, FieldError]:
+        weights = draw.log_weights.double().exp()
+        pairs = zip(self._error(draw.points, network).double().T, self._exact(draw.points).double().T, strict=True)
+        return {name: _compare(*pair, weights) for name, pair in zip(self._names, pairs, strict=True)}
 
 
 def _compare(error: Tensor, exact: Tensor, weights: Tensor) -> FieldError:

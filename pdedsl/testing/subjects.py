@@ -13,7 +13,7 @@ from pdedsl.engine import terms
 from pdedsl.engine.batches import Points
 from pdedsl.engine.proposal import Draw, Proposal
 from pdedsl.engine.randomness import Random
-from pdedsl.engine.survey import points_of
+from pdedsl.engine.survey import points_at
 from pdedsl.geometry import Region
 from pdedsl.geometry.region import Placement, concatenate, inside_unit
 from pdedsl.lowering import lower, lower_beacons
@@ -88,8 +88,7 @@ class Subject:
 
     def sites(self, sample: Sample) -> Points:
         """Where the engine reads the fields for these points, with the generated data there."""
-        unused = sample.points[:, 0]
-        return points_of(self.system, self.generated, Draw(unused, sample.points, sample.normals, unused, unused, 1.0))
+        return points_at(self.system, self.generated, sample.points, sample.normals)
 
 
 def subjects_of(problem: Problem) -> list[Subject]:

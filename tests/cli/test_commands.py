@@ -44,7 +44,7 @@ def test_solve_prints_one_json_object_and_progress_apart(run, tmp_path):
     assert summary["errors"]["u"]["relative_l2"] < 1e-6
     assert summary["estimated_error"] <= 1e-7
     assert "stage   1  residual" in err
-    assert (tmp_path / "runs/wave-1/solution.png").read_bytes().startswith(b"\x89PNG")
+    assert "<math" in (tmp_path / "runs/wave-1/report.html").read_text(encoding="utf-8")
     opened = pdedsl.open_run("runs/wave-1")
     assert (opened.settings.seed, opened(1.0)) == (3, pytest.approx(1))
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy.stats import qmc
 
-from pdedsl.engine.krnet import Flow, normal_log_density
+from pdedsl.engine.krnet import MARGIN, Flow, normal_log_density
 from pdedsl.engine.krnet.layers import AffineCoupling, BoundedMap, Nonlinear, Rotation, ScaleAndBias
 from pdedsl.engine.proposal import Proposal
 from pdedsl.engine.randomness import Random
@@ -28,7 +28,7 @@ def random():
 
 
 def new_flow(dimension, random):
-    return Flow.initial(dimension, step=-(-dimension // 3), couplings=2, width=8, random=random)
+    return Flow.initial(dimension, couplings=2, width=8, random=random)
 
 
 def perturbed_flow(dimension, random):
@@ -75,7 +75,7 @@ def test_the_log_determinant_equals_autograds(name, size, random):
 def test_the_density_integrates_to_one(name, size, random):
     (forward, _), cube = perturbed_map(name, size, random), even_points(size, 16)
     if name in ON_THE_CUBE:
-        margin = BoundedMap().margin
+        margin = MARGIN
         x, log_volume = cube * (1 + 2 * margin) - margin, size * math.log(1 + 2 * margin)
     else:
         x, log_volume = cube.logit(), -(cube * (1 - cube)).log().sum(-1)

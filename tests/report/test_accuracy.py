@@ -8,8 +8,9 @@ import torch
 
 import pdedsl
 from pdedsl.engine.network import OUTPUT
+from pdedsl.engine.randomness import Random
 from pdedsl.lowering import lower
-from pdedsl.report.accuracy import measure_errors
+from pdedsl.report.accuracy import Accuracy
 from pdedsl.testing.networks import random_network
 
 
@@ -17,7 +18,8 @@ def errors_of_constant(problem, value):
     system = lower(problem).system
     network = random_network(system)
     network = network.with_layers({OUTPUT: torch.zeros_like(network.layers[OUTPUT])})
-    return measure_errors(problem, system, replace(network, offset=torch.full_like(network.offset, value)), 0)["u"]
+    accuracy = Accuracy(problem, system, Random(0, torch.device("cpu"), torch.float64))
+    return accuracy.errors(replace(network, offset=torch.full_like(network.offset, value)))["u"]
 
 
 def test_a_tiny_offset_is_weighed_against_the_whole_ten_dimensional_box():

@@ -1,5 +1,6 @@
 """KRnet, the normalising flow of Tang, Wan and Yang, as a density on the unit cube."""
 
-from pdedsl.engine.krnet.flow import Flow, normal_log_density
+from pdedsl.engine.krnet.flow import QUICK_BATCH, Flow, normal_log_density
+from pdedsl.engine.krnet.layers import MARGIN
 
-__all__ = ["Flow", "normal_log_density"]
+__all__ = ["MARGIN", "QUICK_BATCH", "Flow", "normal_log_density"]

@@ -7,11 +7,13 @@ from typing import Protocol
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding, pad
 
 from pdedsl.engine.randomness import Random
 
 Weights = Mapping[str, Tensor]
 
+MARGIN = 0.005  # by which a flow reaches past the cube
 _LOG_SCALE_LIMIT = 5.0
 
 
@@ -27,18 +29,16 @@ class Layer(Protocol):
 class BoundedMap:
     """The logit of a slightly widened unit cube, so that the density need not vanish on the cube's faces."""
 
-    margin: float = 0.005
-
     def initial(self, random: Random) -> Weights:
         return {}
 
     def forward(self, weights: Weights, x: Tensor) -> tuple[Tensor, Tensor]:
-        edge = 1 + 2 * self.margin
-        t = ((x + self.margin) / edge).clamp(1e-6, 1 - 1e-6)
+        edge = 1 + 2 * MARGIN
+        t = ((x + MARGIN) / edge).clamp(1e-6, 1 - 1e-6)
         return torch.logit(t), -torch.log(edge * t * (1 - t)).sum(-1)
 
     def inverse(self, weights: Weights, y: Tensor) -> Tensor:
-        return torch.sigmoid(y) * (1 + 2 * self.margin) - self.margin
+        return torch.sigmoid(y) * (1 + 2 * MARGIN) - MARGIN
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Rotation:
         return x @ self._matrix(weights).T, weights["lu"].diagonal().abs().log().sum()
 
     def inverse(self, weights: Weights, y: Tensor) -> Tensor:
-        return torch.linalg.solve(self._matrix(weights).T, y, left=False)
+        return torch.linalg.solve_ex(self._matrix(weights).T, y, left=False).result
 
 
 @dataclass(frozen=True)
@@ -138,16 +138,19 @@ class Nonlinear:
         h = nodes.diff()[:, None]
         inner = theta.exp()
         inner = inner * (2 * self.reach - h[0]) / (inner * (h[:-1] + h[1:]) / 2).sum(0)
-        slope = torch.nn.functional.pad(inner, (0, 0, 1, 1), value=1.0)
-        value = torch.nn.functional.pad(((slope[:-1] + slope[1:]) * h / 2).cumsum(0), (0, 0, 1, 0)) - self.reach
+        slope = pad(inner, (0, 0, 1, 1), value=1.0)
+        value = pad(((slope[:-1] + slope[1:]) * h / 2).cumsum(0), (0, 0, 1, 0)) - self.reach
         return nodes, value, slope, slope.diff(dim=0) / h
 
     def forward(self, weights: Weights, x: Tensor) -> tuple[Tensor, Tensor]:
         nodes, value, slope, curvature = self._mesh(weights)
         within = x.clamp(-self.reach, self.reach)
         cell = torch.bucketize(within.detach().contiguous(), nodes[1:-1])
-        xi, w, g = within - nodes[cell], slope.gather(0, cell), curvature.gather(0, cell)
-        return value.gather(0, cell) + xi * (w + g * xi / 2) + (x - within), torch.log(w + g * xi).sum(-1)
+        # Unlike that of `gather`, an embedding's gradient is summed in the same order every time on a GPU.
+        table = torch.stack([value[:-1], slope[:-1], curvature], -1).flatten(0, 1)
+        v, w, g = embedding(cell * self.size + torch.arange(self.size, device=x.device), table).unbind(-1)
+        xi = within - nodes[cell]
+        return v + xi * (w + g * xi / 2) + (x - within), torch.log(w + g * xi).sum(-1)
 
     def inverse(self, weights: Weights, y: Tensor) -> Tensor:
         nodes, value, slope, curvature = self._mesh(weights)
