@@ -2,20 +2,25 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from os import PathLike
 from pathlib import Path
+
+import torch.distributed
 
 from pdedsl.bench.plan import SAMPLERS, SEEDS, Model, Run, plan_runs
 from pdedsl.bench.plots import write_plots
 from pdedsl.bench.results import Result, Row, result_of, rows_of
 from pdedsl.bench.tables import as_text, write_tables
+from pdedsl.devices import device_named
 from pdedsl.engine.ranks import ALONE, Ranks
 from pdedsl.errors import InputError
-from pdedsl.runs import open_run
+from pdedsl.runs import is_finished, open_run
 from pdedsl.solution import Solution
-from pdedsl.solving import solve
+from pdedsl.solving import _refuse_idle_unknowns, solve
 
 SOLVES, PLOTS = "solves", "plots"
+_LONGEST_WAIT = timedelta(days=30)
 
 
 @dataclass(frozen=True)
@@ -35,25 +40,27 @@ def compare(
     seeds: Sequence[int] = SEEDS,
     points: Sequence[int | None] = (None,),
     constants: Mapping[str, Sequence[object]] | None = None,
+    distributed: bool = False,
     progress: Callable[[str], None] = lambda line: None,
     interrupted: Callable[[], bool] = lambda: False,
-    ranks: Ranks = ALONE,
     **settings: object,
 ) -> Comparison:
     """Solves every combination that `out` does not hold yet, and writes the tables and plots there.
 
     A model is a file, a bundled name or a `Problem`. Other keywords are settings for every solve. `progress` is given
     a line of text as each run starts and ends. Once `interrupted` returns true, the finished runs are summed up.
+    With `distributed`, all ranks of torch's process group must make this call, and each solves a share of the runs.
     """
-    out = Path(out)
+    out, ranks = Path(out), Ranks.of_process_group() if distributed else ALONE
     runs = plan_runs(models, samplers, seeds, points, constants or {}, settings)
-    if len({tuple(names) for names in ranks.gather([run.folder_name for run in runs])}) > 1:
-        raise InputError("the ranks were given different models or settings; every machine needs the same files")
+    _refuse_what_would_fail_later(runs, ranks)
     if ranks.leads:
         for warning in dict.fromkeys(warning for run in runs for warning in run.problem.warnings):
             progress(warning)
     (out / SOLVES).mkdir(parents=True, exist_ok=True)
 
+    # The default group gives up after half an hour, and one rank may finish hours before another.
+    patient = torch.distributed.new_group(backend="gloo", timeout=_LONGEST_WAIT) if distributed else None
     stored, share = _divide(runs, out, ranks)
     if stored:
         progress(f"{len(stored)} of {len(runs)} runs are finished already")
@@ -63,10 +70,13 @@ def compare(
             break
         run, folder = runs[index], _folder(runs[index], out)
         progress(heading := f"[{index + 1}/{len(runs)}] {run}")
-        solution = _solve(run, folder, interrupted)
-        if _is_finished(folder):
+        solution = solve(run.problem, out=folder, resume=True, interrupted=interrupted, **run.settings)
+        if is_finished(folder):
             results[index] = _result(run, solution)
             progress(f"{heading}: {_outcome(results[index])}")
+    if distributed:
+        torch.distributed.barrier(patient)
+        torch.distributed.destroy_process_group(patient)
 
     gathered = {index: result for part in ranks.gather(results) for index, result in part.items()}
     rows = rows_of(gathered[index] for index in sorted(gathered))
@@ -76,9 +86,17 @@ def compare(
     return Comparison(rows, len(runs) - len(gathered))
 
 
+def _refuse_what_would_fail_later(runs: Sequence[Run], ranks: Ranks) -> None:
+    for run in runs:
+        _refuse_idle_unknowns(run.problem)
+        device_named(run.settings_in_force.device)
+    if len(set(ranks.gather(tuple(run.folder_name for run in runs)))) > 1:
+        raise InputError("the ranks were given different models or settings; every machine needs the same files")
+
+
 def _divide(runs: Sequence[Run], out: Path, ranks: Ranks) -> tuple[list[int], list[int]]:
     """Which runs this rank is to read, and which to solve. Each rank may have a disk of its own."""
-    seen = ranks.gather({index for index, run in enumerate(runs) if _is_finished(_folder(run, out))})
+    seen = ranks.gather({index for index, run in enumerate(runs) if is_finished(_folder(run, out))})
     stored = seen[ranks.index].difference(*seen[: ranks.index])
     pending = sorted(set(range(len(runs))).difference(*seen))
     return sorted(stored), pending[ranks.index :: ranks.count]
@@ -90,17 +108,6 @@ def _folder(run: Run, out: Path) -> Path:
 
 def _result(run: Run, solution: Solution) -> Result:
     return result_of(run, solution, Path(SOLVES, run.folder_name))
-
-
-def _is_finished(folder: Path) -> bool:
-    return (folder / "run.json").exists()
-
-
-def _solve(run: Run, folder: Path, interrupted: Callable[[], bool]) -> Solution:
-    solution = solve(run.problem, interrupted=interrupted, **run.settings)
-    if not interrupted():
-        solution.save(folder)
-    return solution
 
 
 def _outcome(result: Result) -> str:

@@ -1,4 +1,4 @@
-"""Which solves a comparison is made of. Every one is checked here, before the first begins."""
+"""Which solves a comparison is made of, and the name by which each is found again."""
 
 import hashlib
 import json
@@ -6,6 +6,7 @@ import math
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from itertools import product
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -60,12 +61,14 @@ class Run:
         return {name: value for name, value in given.items() if value is not None}
 
     @property
+    def settings_in_force(self) -> Settings:
+        return Settings.layered(self.problem.solver, self.settings)
+
+    @cached_property
     def folder_name(self) -> str:
         """It ends in a digest of all that decides the result, so no other run can be taken for this one."""
         problem = self.problem
-        in_force = asdict(Settings().updated(problem.solver).updated(self.settings))
-        # A setting that is given wins over a preset, even at its default value.
-        identity = [problem.name, problem.text.splitlines(), dict(problem.overrides), in_force, sorted(self.settings)]
+        identity = [problem.name, problem.text.splitlines(), dict(problem.overrides), asdict(self.settings_in_force)]
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
         return f"{for_file_name(str(self.case))}-{self.sampler}-seed{self.seed}-{digest}"
 

@@ -35,14 +35,14 @@ def as_markdown(rows: Sequence[Row]) -> str:
 
 
 def as_latex(rows: Sequence[Row]) -> str:
-    """A tabular for booktabs. A range goes under its median, so that the table fits the width of a page."""
+    """A tabular for booktabs. A range goes under its median, to keep the table narrow."""
     medians = _cells(rows, for_latex, _latex_number, "{0}")
     ranges = _cells(rows, lambda text: "", _latex_number, r"{{\scriptsize {1}--{2}}}", alone="")
     lines = [r"\begin{tabular}{" + "l" * len(medians[0]) + "}", r"\toprule", " & ".join(medians[0]) + r" \\"]
     for index, row in enumerate(rows, 1):
         lines += [r"\midrule"] * (index == 1 or row.case != rows[index - 2].case)
         lines += [" & ".join(cells) + r" \\" for cells in (medians[index], ranges[index]) if any(cells)]
-    notes = [f"% {printable(note)}" for note in _notes(rows)]
+    notes = [f"% {for_latex(note)}" for note in _notes(rows)]  # for the caption
     return "\n".join([r"% Needs \usepackage{booktabs}.", *notes, *lines, r"\bottomrule", r"\end{tabular}", ""])
 
 

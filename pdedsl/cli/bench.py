@@ -50,7 +50,7 @@ def command(
 
     with launched_ranks() as ranks, stop_request() as interrupted:
         comparison = pdedsl.compare(
-            models, out, progress=_print_line, interrupted=interrupted, ranks=ranks, **given, **settings
+            models, out, distributed=ranks.count > 1, progress=_print_line, interrupted=interrupted, **given, **settings
         )
     if ranks.leads and comparison.rows:
         print(f"{comparison}\ntables and plots in {out}")

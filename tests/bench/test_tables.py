@@ -64,7 +64,7 @@ def test_an_awkward_name_or_message_stays_text_in_every_table(result):
     assert "\x1b" not in as_text(rows)
     assert not re.search(r"(?<!\\)<", as_markdown(rows))
     assert {len(re.findall(r"(?<!\\)\|", line)) for line in as_markdown(rows).splitlines()[:3]} == {8}
-    code = [line for line in as_latex(rows).splitlines() if not line.startswith("%")]
+    code = as_latex(rows).splitlines()
     assert not re.search(r"\\input|\^\^|<", "".join(code))
     assert {line.count(" & ") for line in code if line.endswith(r"\\")} == {6}
     for table in (as_csv(rows), runs_as_csv(rows)):
