@@ -38,8 +38,8 @@ class Residuals:
         ]
 
     def sample(self, count: int) -> list["Sample"]:
-        """New points for each term that has any: a `rest` may be left with none."""
-        return [sample for term in self.terms if len((sample := term.sample(count)).points)]
+        """About `count` new points for each term."""
+        return [term.sample(count) for term in self.terms]
 
     def features(self, points: Tensor) -> Tensor:
         """(n, feature): the inputs of pdedsl's own networks, which carry periods, kinks and corners."""

@@ -23,6 +23,9 @@ def read(tmp_path, text, names=("x", "t")):
         "  x     t\n  0.5  -1\n  0.002 4 \n",
         'Probes at x and t\n\n"x", "t"\n0.5, -1\n# a remark\n0.002, 4\n',
         "% Mesh: fine\n% x t\n0.5 -1\n0.002 4\n",
+        "note,x,t\na,0.5,-1\n# b,7,7\nc,0.002,4\n",
+        'x,t,note\n0.5,-1,"two\n# lines"\n0.002,4,b\n',
+        "x,t,note\n0.5,-1\n0.002,4,b\n",
         "x,t,r\xe9f\n0.5,-1,\xe9\n0.002,4,\n".encode("cp1252"),
     ],
 )
@@ -44,6 +47,8 @@ def test_names_that_differ_only_in_case_stay_apart(tmp_path):
         ("x,t\n1,2\n3,oops\n", r"points.csv:3: column t has 'oops'"),
         ("x,t\n1,2\n#DIV/0!,3\n", "column x has '#DIV/0!'"),
         ("x,t\n1,2\n3\n", r"points.csv:3: column t has ''"),
+        ("x,t\n1,2\n3,nan\n", "points.csv:3: column t has 'nan'"),
+        ("x,t\n1,2\n1,2,5\n", "points.csv:3: 3 cells"),
         ("x,t\n0,5,1,5\n", "decimal commas"),
         ("x;t\n1.234,5;1\n", "'1.234,5'"),
     ],
@@ -56,3 +61,10 @@ def test_faults_are_named(tmp_path, text, message):
 def test_writing_keeps_every_digit_and_quotes_headers():
     write_columns(file := io.StringIO(), ["x", "diff(u, x)"], np.array([[0.1 + 0.2, np.nan], [1e-300, 2]]))
     assert file.getvalue() == 'x,"diff(u, x)"\n0.30000000000000004,\n1e-300,2\n'
+
+
+def test_a_table_written_in_pieces_comes_back_bit_for_bit(tmp_path, monkeypatch):
+    monkeypatch.setattr("pdedsl.tables._NUMBERS_AT_ONCE", 100)
+    values = np.random.default_rng(0).integers(2**62, size=(500, 2)).view(np.float64) * [1, -1e150]
+    write_columns(file := io.StringIO(), ["x", "t"], values)
+    assert read(tmp_path, file.getvalue()) == values.tolist()

@@ -26,7 +26,8 @@ def command(
         typer.Option(metavar="NAME=VALUE", help="Hold an input still: t=1, or x3..x10=0; may be repeated."),
     ] = None,
     expr: Annotated[
-        list[str] | None, typer.Option(help="An expression, such as u_x; may be repeated. [default: the unknowns]")
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="An expression, such as u_x; may be repeated. [default: the unknowns]"),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(help="A .csv, .npz or .vtu file to write. [default: CSV on standard output]")

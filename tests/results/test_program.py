@@ -1,0 +1,73 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from pdedsl.engine.network import Network
+from pdedsl.regions import in_domain, input_bounds
+from pdedsl.results.program import DESCRIPTION, write_program
+from pdedsl.settings import OPTIONS
+
+SYSTEM = "time t in [0, 1]\nunknown u, v\nequation u_t = v\nequation v_t = -u\ninitial u = 0\ninitial v = 1\n"
+
+WITHOUT_PDEDSL = """
+import sys
+from pathlib import Path
+
+sys.modules["pdedsl"] = None  # which makes importing it an error
+import numpy as np
+import torch
+
+for path in Path().glob("*.pt2"):
+    module, points = torch.export.load(path).module(), torch.from_numpy(np.load(f"{path.stem}.npy"))
+    np.savez(path.stem, *(module(points[:count]) for count in (0, 1, len(points))))
+"""
+
+
+def test_programs_run_without_pdedsl_on_any_number_of_points(run, stored, untrained, tmp_path):
+    solutions = {name: stored(name) for name in ("corners_and_creases", "periodic_sine", "projection")}
+    for name in solutions:
+        assert run("export", name)[0] == 0
+    for kind in set(OPTIONS["network"].choices) - {"auto"}:
+        solutions[kind] = untrained(SYSTEM, kind)
+        write_program(solutions[kind], tmp_path / f"{kind}.pt2")
+    expected = {}
+    for name, solution in solutions.items():
+        points = np.random.default_rng(0).uniform(*input_bounds(solution.problem), (90, len(solution.problem.inputs)))
+        points = points[in_domain(solution.problem, points)][:50]
+        np.save(f"{name}.npy", points)
+        expected[name] = solution(points)
+    subprocess.run([sys.executable, "-c", WITHOUT_PDEDSL], check=True)
+    for name, values in expected.items():
+        for found, count in zip(np.load(f"{name}.npz").values(), (0, 1, 50), strict=True):
+            assert found == pytest.approx(values[:count], rel=1e-10, abs=1e-13), name
+
+
+def test_an_expression_is_exported_with_a_description_and_can_be_differentiated(run, stored):
+    code, out, err = run("export", "periodic_sine", "--expr", "[u_x, t]", "--out", "slope.pt2")
+    assert code == 0 and "columns x, t" in out and "must not be used" in err
+    module = torch.export.load("slope.pt2", extra_files=(files := {DESCRIPTION: ""})).module()
+    assert json.loads(files[DESCRIPTION])["inputs"] == ["x", "t"]
+    points = torch.tensor([[0.125, 0.5], [0.5, 0.25], [0.75, 1]], requires_grad=True)  # in single precision
+    (gradient,) = torch.autograd.grad(module(points)[:, 0].sum(), points)
+    expected = stored("periodic_sine").evaluate("[u_x, t, u_xx, u_xt]", points.tolist())
+    assert torch.cat([module(points), gradient], -1).detach().numpy() == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_network_in_single_precision_gives_single_precision(stored, tmp_path):
+    network = stored("projection").network
+    single = Network.restored(network.architecture(), {name: t.float() for name, t in network.tensors().items()})
+    write_program(replace(stored("projection"), network=single), tmp_path / "a.pt2")
+    values = torch.export.load(tmp_path / "a.pt2").module()(torch.zeros(3, 5, dtype=torch.float64))
+    assert values.dtype == torch.float32
+    assert values.numpy() == pytest.approx(stored("projection")(np.zeros((3, 5))), rel=1e-4)
+
+
+@pytest.mark.parametrize("arguments", [["--out", "run.json"], ["--out", "no/a.pt2"], ["--expr", "w"]])
+def test_bad_requests_write_nothing(run, tmp_path, arguments):
+    assert run("export", "projection", *arguments)[0] == 2
+    assert not list(tmp_path.iterdir())
