@@ -13,7 +13,7 @@ DOTS = sympy.Symbol(r"{\cdots}")
 
 _FEWEST_FOLDED = 4
 _MOST_PARTS_TO_FOLD = 5000
-_MOST_PARTS_SHOWN = 90
+_MOST_PARTS_SHOWN = 70
 _INDEX = sympy.Symbol("i")
 
 
@@ -44,10 +44,11 @@ def folded(problem: Problem, partials: Mapping[sympy.Symbol, Partial], expressio
         arguments = [fold(argument) for argument in part.args]
         if not part.is_Add:
             return part.func(*arguments)
+        terms = [term for term in arguments if len(axes_of(term)) != 1]
         alike = defaultdict(list)
         for term in arguments:
-            alike[term.xreplace(generic) if len(axes_of(term)) == 1 else None].append(term)
-        terms = alike.pop(None, [])
+            if len(axes_of(term)) == 1:
+                alike[term.xreplace(generic)].append(term)
         for pattern, group in alike.items():
             if len(group) == count == len(set(map(axes_of, group))):
                 factor, summand = pattern.as_independent(*generic_symbols, as_Add=False)
@@ -64,6 +65,9 @@ def is_short(expression: sympy.Basic) -> bool:
 
 def shortened(expression: sympy.Expr, room: int = _MOST_PARTS_SHOWN) -> sympy.Expr:
     """For printing only: unevaluated, in reading order, and with dots for what there is no room for."""
+    if expression.is_Rational and max(abs(expression.p), expression.q) >= 10**6:
+        decimal = sympy.Float(expression, 6)
+        return decimal if sympy.Rational(str(decimal)) == expression else expression
     fits = _size(expression) <= room
     if not isinstance(expression, sympy.Add | sympy.Mul | sympy.Pow | sympy.Function) or expression.is_Piecewise:
         return expression if fits or expression.is_Atom else DOTS
@@ -86,7 +90,8 @@ def _size(expression: sympy.Basic) -> int:
 
 
 def _has_too_many_distinct_parts(expression: sympy.Basic) -> bool:
-    seen, waiting = set(), [expression]
+    seen: set[sympy.Basic] = set()
+    waiting = [expression]
     while waiting and len(seen) <= _MOST_PARTS_TO_FOLD:
         if (part := waiting.pop()) not in seen:
             seen.add(part)

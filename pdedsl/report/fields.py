@@ -15,14 +15,13 @@ from pdedsl.problem import Problem
 from pdedsl.regions import in_domain
 from pdedsl.report.panels import OUTSIDE, add_title, colour_bar_beside, frame, panel_grid, show_pixels
 from pdedsl.report.style import TEXT_WIDTH
-from pdedsl.report.views import View
+from pdedsl.report.views import View, affordable_points
 
 if TYPE_CHECKING:
     from pdedsl.solution import Solution
 
 # These bound the time that a figure takes.
 MOST_FIELDS = 6
-_MOST_MULTIPLICATIONS = 4e9
 _CURVE_POINTS, _MOST_PIXELS, _FEWEST_PIXELS = 1000, 241, 25
 
 _LARGEST = 1e150  # matplotlib overflows on larger values
@@ -54,10 +53,8 @@ def draw_fields(solution: "Solution", views: Sequence[View]) -> Figure:
 
 
 def _affordable_pixels(solution: "Solution", views: int) -> int:
-    weights = sum(tensor.numel() for tensor in solution.network.tensors().values())
-    each = weights + 1000 * len(solution.problem.inputs)
     # Odd, so that the middle of a view is the middle of a pixel.
-    return int(np.clip(np.sqrt(_MOST_MULTIPLICATIONS / each / views), _FEWEST_PIXELS, _MOST_PIXELS)) | 1
+    return int(np.clip(np.sqrt(affordable_points(solution) / views), _FEWEST_PIXELS, _MOST_PIXELS)) | 1
 
 
 def _sample(solution: "Solution", view: View, names: Sequence[str], count: int) -> list[_Sampled]:

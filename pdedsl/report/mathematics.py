@@ -5,7 +5,6 @@ import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from xml.etree.ElementTree import Element, tostring
 
 import sympy
@@ -102,8 +101,8 @@ def _mathml(latex: str) -> Markup:
     for element in row.iter():
         element.text = element.text and html.unescape(element.text)
     pieces: list[Element] = []
-    for before, element in pairwise([None, *row]):
-        is_unary = element.text in _SIGNS and (before is None or before.text in _BEFORE_A_SIGN)
+    for index, element in enumerate(row):
+        is_unary = element.text in _SIGNS and (not index or row[index - 1].text in _BEFORE_A_SIGN)
         starts_a_term = element.text in (*_SIGNS, "=") and not is_unary
         if is_unary or starts_a_term:
             element.set("form", "prefix" if is_unary else "infix")

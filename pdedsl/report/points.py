@@ -32,7 +32,7 @@ def draw_points(solution: "Solution", view: View) -> Figure | None:
     for panel, (title, samples) in zip(panels, stages, strict=True):
         # Evenly through the set, whose points may be in the order of their stages.
         kept = np.linspace(0, len(samples) - 1, min(len(samples), MOST_POINTS)).astype(int)
-        points = samples.cpu().double().numpy()[np.ix_(kept, view.axes)]
+        points = samples.cpu().double().numpy()[kept][:, view.axes]
         if is_line:
             counts, edges = np.histogram(points, bins=40, range=(view.low[0], view.high[0]))
             panel.stairs(counts, edges, fill=True)

@@ -21,7 +21,7 @@ _SWEEPS = 3
 # In widths of the domain. Fine near zero, so that a peak of any width is met at its own scale.
 _STRIDES = np.concatenate([np.geomspace(1e-6, 0.1, 26), np.linspace(0.15, 1, 12)])
 _OFFSETS = np.concatenate([-_STRIDES[::-1], [0], _STRIDES])
-_MOST_SEARCH_ENTRIES = 1_000_000
+_MOST_MULTIPLICATIONS = 4e9
 _FOOT = 0.01  # of a peak's height
 _NARROW = 0.3  # of the domain's width
 
@@ -55,14 +55,19 @@ def choose_views(solution: "Solution", most: int) -> list[View]:
     """The first one spans the domain, and all have the same axes."""
     problem = solution.problem
     low, high = map(np.array, input_bounds(problem))
-    spread = _spread_points(problem)
+    affordable = affordable_points(solution)
+    candidates = min(_CANDIDATES, affordable // 4 + 1)
+    # A row for each axis that is searched: all of them, unless the network or the dimension is huge.
+    searched = min(len(low), max(2, affordable // ((_SWEEPS + 1) * len(_OFFSETS))))
+    directions = np.eye(searched, len(low)) * (high - low)
+    spread = _spread_points(problem)[:candidates]
     height = _height_above_background(_leading_field(solution), spread)
-    samples = solution.samples[:_CANDIDATES].cpu().double().numpy()
+    samples = solution.samples[:candidates].cpu().double().numpy()
     centres = [(low + high) / 2, *([np.median(samples, 0)] if len(samples) else [])]
     peak = _highest(height, np.vstack([*centres, samples, spread]))
     for _ in range(_SWEEPS):
-        peak = _climbed(height, peak, high - low)
-    profiles = _profiles(height, peak, high - low)
+        peak = _climbed(height, peak, directions)
+    profiles = _profiles(height, peak, directions)
 
     axes = _liveliest_axes(problem, profiles)
     through = _off_the_boundary(height, peak, (low + high) / 2, _hidden_axes_without_a_peak(problem, profiles, axes))
@@ -73,6 +78,12 @@ def choose_views(solution: "Solution", most: int) -> list[View]:
         views = [_at_time(problem, whole, time) for time in np.linspace(low[-1], high[-1], 3)[-most:]]
         zooms = [_at_time(problem, zoom, peak[-1]) for zoom in zooms]
     return [*views, *zooms][:most]
+
+
+def affordable_points(solution: "Solution") -> int:
+    """At how many points the solution can be evaluated in a fraction of a second."""
+    weights = sum(tensor.numel() for tensor in solution.network.tensors().values())
+    return int(_MOST_MULTIPLICATIONS / (weights + 1000 * len(solution.problem.inputs)))
 
 
 def describe_slice(problem: Problem, view: View) -> str:
@@ -113,17 +124,16 @@ def _highest(height: _Field, points: np.ndarray) -> np.ndarray:
     return points[height(points).argmax()]
 
 
-def _profiles(height: _Field, point: np.ndarray, extents: np.ndarray) -> np.ndarray:
-    """Heights (axis, offset) along each axis through the point; in hundreds of dimensions, along the first ones."""
-    count = min(len(point), _MOST_SEARCH_ENTRIES // (len(_OFFSETS) * len(point)))
-    lines = point + _OFFSETS[:, None] * (np.eye(count, len(point)) * extents)[:, None]
-    return height(lines.reshape(-1, len(point))).reshape(count, -1)
+def _profiles(height: _Field, point: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """Heights (axis, offset) on the lines through the point."""
+    lines = point + _OFFSETS[:, None] * directions[:, None]
+    return height(lines.reshape(-1, len(point))).reshape(len(directions), -1)
 
 
-def _climbed(height: _Field, point: np.ndarray, extents: np.ndarray) -> np.ndarray:
-    profiles = _profiles(height, point, extents)
+def _climbed(height: _Field, point: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    profiles = _profiles(height, point, directions)
     gains = profiles.max(1) > profiles[:, len(_STRIDES)]
-    moves = np.eye(len(profiles), len(point)) * extents * (_OFFSETS[profiles.argmax(1)] * gains)[:, None]
+    moves = directions * (_OFFSETS[profiles.argmax(1)] * gains)[:, None]
     # Moving along all axes at once is right for a round peak, and overshoots on a tilted one.
     return _highest(height, point + np.vstack([0 * point, moves.sum(0), moves.sum(0) / 2, moves]))
 
