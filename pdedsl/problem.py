@@ -7,15 +7,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 import sympy
 from sympy.logic.boolalg import Boolean
 
 from pdedsl.geometry import Part, Shape
 from pdedsl.grids import Grid
 
+MEASURED = sympy.Dummy("measured", real=True)  # in a term at the rows of a table: the row's value
+VOLUME = sympy.Dummy("volume", positive=True)  # in a term over space: the measure of the domain
+
 
 class Partial(NamedTuple):
-    """A derivative of one unknown. `axes` is sorted and indexes `Problem.inputs`: u_xxy is (0, 0, 1), u is ()."""
+    """A derivative of one of `Problem.fields`. `axes` is sorted and indexes its inputs: u_xxy is (0, 0, 1), u is ()."""
 
     unknown: int
     axes: tuple[int, ...]
@@ -75,14 +79,27 @@ class AcrossInterface:
     level: sympy.Expr
 
 
-Place = Inside | OnBoundary | AtTime | AtPoint | AcrossInterface
+@dataclass(frozen=True)
+class OverSpace:
+    """At all times. The residual is the mean over space, so `integral(p) = 1` has the residual VOLUME*p - 1."""
+
+
+@dataclass(frozen=True, eq=False)
+class AtRows:
+    """The rows of a table that have a value in one column."""
+
+    points: np.ndarray  # (row, input)
+    values: np.ndarray  # (row,)
+
+
+Place = Inside | OnBoundary | AtTime | AtPoint | AcrossInterface | OverSpace | AtRows
 
 
 @dataclass(frozen=True)
 class Term:
     """`left = right`, component by component, on a set of points."""
 
-    kind: str  # equation, boundary, initial, final, constraint or interface
+    kind: str  # equation, boundary, initial, final, constraint, interface or data
     line: int
     statement: str  # as written, on one line and without comments
     place: Place
@@ -94,6 +111,12 @@ class Term:
     @property
     def residual(self) -> Formula:
         return Formula(tuple(a - b for a, b in zip(self.left, self.right, strict=True)), self.partials)
+
+
+class Parameter(NamedTuple):
+    symbol: sympy.Symbol
+    low: float
+    high: float
 
 
 class Kink(NamedTuple):
@@ -126,14 +149,24 @@ class Problem:
     periodic: tuple[int, ...] = ()  # axes; the period is the extent of the shape's bounding box
     kinks: tuple[Kink, ...] = ()
     exact: Mapping[str, sympy.Expr] = field(default_factory=dict)  # by scalar component; for reporting only
+    parameters: tuple[Parameter, ...] = ()  # scalar components; every place holds for all their values
+    inferred: Mapping[str, float] = field(default_factory=dict)  # constants to be found, with their first guesses
+    references: Mapping[str, AtRows] = field(default_factory=dict)  # by scalar component; for reporting only
+    files: Mapping[str, bytes] = field(default_factory=dict)  # the tables that the model names, by that name
     solver: Mapping[str, object] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()  # rendered, ready to print
     measures: tuple[Measure, ...] = ()  # for reporting only
 
     @property
     def inputs(self) -> tuple[sympy.Symbol, ...]:
-        """What the unknowns depend on: space, then time."""
-        return self.space if self.time is None else (*self.space, self.time)
+        """What the unknowns depend on: space, then time, then parameters."""
+        time = () if self.time is None else (self.time,)
+        return (*self.space, *time, *(parameter.symbol for parameter in self.parameters))
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """All that is solved for. An inferred constant is a field with no derivatives."""
+        return (*self.unknowns, *self.inferred)
 
     def _repr_html_(self) -> str:
         from pdedsl.results.notebook import problem_html  # which imports this module
