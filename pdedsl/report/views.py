@@ -44,8 +44,9 @@ class View:
         return float(extents[1] / extents[0]) if self.to_scale else 1.0
 
     def grid(self, count: int) -> np.ndarray:
-        """The centres of `count` cells along each axis, (count, [count,] inputs)."""
-        ticks = self.low + (np.arange(count)[:, None] + 0.5) / count * (self.high - self.low)
+        """(count, [count,] inputs): the centres of pixels, or a line with its ends, where a thin layer may be."""
+        inset = (self.high - self.low) / (2 * count) if len(self.axes) == 2 else 0
+        ticks = np.linspace(self.low + inset, self.high - inset, count)
         points = np.tile(self.through, (count,) * len(self.axes) + (1,))
         points[..., self.axes] = np.stack(np.meshgrid(*ticks.T), -1)
         return points
