@@ -90,6 +90,7 @@ class AtRows:
 
     points: np.ndarray  # (row, input)
     values: np.ndarray  # (row,)
+    files: tuple[str, ...] = ()  # where they come from, as the model names them
 
 
 Place = Inside | OnBoundary | AtTime | AtPoint | AcrossInterface | OverSpace | AtRows
@@ -107,6 +108,8 @@ class Term:
     right: tuple[sympy.Expr, ...]
     partials: Mapping[sympy.Symbol, Partial]
     manufactured: bool = False  # the right side was derived from the exact solution
+    # For printing a term over space: its two sides, with their integrals in place.
+    written: tuple[tuple[sympy.Expr, ...], tuple[sympy.Expr, ...]] | None = None
 
     @property
     def residual(self) -> Formula:

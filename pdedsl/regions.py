@@ -1,4 +1,4 @@
-"""Turns the places of a problem into regions over all of its inputs: space, then time."""
+"""Turns the places of a problem into regions over all of its inputs: space, then time, then parameters."""
 
 from collections.abc import Callable, Sequence
 
@@ -22,11 +22,13 @@ from pdedsl.geometry import (
     lies_on,
 )
 from pdedsl.geometry.arrays import flags, namespace
-from pdedsl.geometry.shape import Bounds
+from pdedsl.geometry.shape import ROUNDING, Bounds, Tolerance
 from pdedsl.problem import AcrossInterface, AtPoint, AtTime, Inside, OnBoundary, Place, Problem, Selection
 
 Compiled = Callable[[Array, Array | None], Sequence[Array]]
 Compiler = Callable[[Sequence[sympy.Basic]], Compiled]
+
+_SIX_DIGITS = Tolerance(ROUNDING, writing=1e-5)
 
 
 def input_bounds(problem: Problem) -> Bounds:
@@ -34,8 +36,13 @@ def input_bounds(problem: Problem) -> Bounds:
 
 
 def in_domain(problem: Problem, points: Array) -> Array:
-    """Which points lie in the closed domain of space and time, to rounding."""
+    """Which points lie in the closed domain of all the inputs, to rounding."""
     return _input_shape(problem).contains(points)
+
+
+def near_domain(problem: Problem, points: Array) -> Array:
+    """Like `in_domain`, but a point of the boundary may have been written down with only six digits."""
+    return _input_shape(problem).clearance(points, _SIX_DIGITS) <= 1
 
 
 def region_of(problem: Problem, place: Place, compile: Compiler) -> Region:
@@ -45,9 +52,10 @@ def region_of(problem: Problem, place: Place, compile: Compiler) -> Region:
         case Inside():
             return Interior(_input_shape(problem))
         case AtTime(time):
-            return FixedPoint([time]) if shape is None else ProductRegion(Interior(shape), FixedPoint([time]))
+            instant = _throughout(FixedPoint([time]), _parameter_ranges(problem))
+            return instant if shape is None else ProductRegion(Interior(shape), instant)
         case AtPoint(point):
-            return _at_all_times(problem, FixedPoint(point))
+            return _throughout(FixedPoint(point), _ranges_beyond_space(problem))
         case OnBoundary() if shape is not None:
             return _on_boundary(problem, shape, place, compile)
         case AcrossInterface(level) if shape is not None:
@@ -56,18 +64,27 @@ def region_of(problem: Problem, place: Place, compile: Compiler) -> Region:
 
 
 def _input_shape(problem: Problem) -> Shape:
-    if problem.time_span is not None:
-        span = Box(problem.time_span[:1], problem.time_span[1:])
-        return span if problem.shape is None else Product(problem.shape, span)
+    if ranges := _ranges_beyond_space(problem):
+        return _box(ranges) if problem.shape is None else Product(problem.shape, _box(ranges))
     if problem.shape is None:
         raise ValueError("a problem needs a domain or a time span")
     return problem.shape
 
 
-def _at_all_times(problem: Problem, region: Region) -> Region:
-    if problem.time_span is None:
-        return region
-    return ProductRegion(region, Interior(Box(problem.time_span[:1], problem.time_span[1:])))
+def _parameter_ranges(problem: Problem) -> list[tuple[float, float]]:
+    return [(parameter.low, parameter.high) for parameter in problem.parameters]
+
+
+def _ranges_beyond_space(problem: Problem) -> list[tuple[float, float]]:
+    return ([problem.time_span] if problem.time_span else []) + _parameter_ranges(problem)
+
+
+def _box(ranges: Sequence[tuple[float, float]]) -> Box:
+    return Box(*zip(*ranges, strict=True))
+
+
+def _throughout(region: Region, ranges: Sequence[tuple[float, float]]) -> Region:
+    return ProductRegion(region, Interior(_box(ranges))) if ranges else region
 
 
 def _on_boundary(problem: Problem, shape: Shape, place: OnBoundary, compile: Compiler) -> Region:
@@ -83,7 +100,7 @@ def _on_boundary(problem: Problem, shape: Shape, place: OnBoundary, compile: Com
         all_but = [Plane(axis, corner[axis]) for axis in problem.periodic for corner in shape.bounds]
         # Parts that are taken whole are never sampled, so that a tiny rest still gets its points.
         all_but += (part for other in others or () if other.test == sympy.true for part in other.parts)
-    region = _at_all_times(problem, Boundary(shape, named, all_but))
+    region = _throughout(Boundary(shape, named, all_but), _ranges_beyond_space(problem))
 
     if narrowed := [other for other in others or () if other.test != sympy.true]:
         region = _not_covered(region, narrowed, named, compile)

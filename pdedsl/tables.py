@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import numpy as np
 
@@ -16,24 +16,45 @@ _DELIMITERS = ",;\t| "
 # A spreadsheet's #N/A or #DIV/0! is a bad value, and skipping it as a comment would shift every later row.
 _COMMENT = re.compile(r"%|#(?![A-Z][A-Z/0]+[!?]?$)")
 _MAYBE_BLANK = re.compile(rf'[\s"{_DELIMITERS}]*([#%]|$)')
+_NO_VALUE = ("", "na", "n/a", "#n/a", "nan")
 _MOST_LINES_ABOVE_HEADER = 100
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _NUMBERS_AT_ONCE = 1_000_000
 
 
+class Table(NamedTuple):
+    required: np.ndarray  # (row, name)
+    optional: dict[str, np.ndarray]  # the columns that are there, with NaN for a cell that has no value
+    lines: np.ndarray  # of each row in the file
+
+
 def read_columns(path: Path, names: Sequence[str]) -> np.ndarray:
     """(row, name). The header is the first line that has all the names; other columns and blank rows are skipped."""
     try:
-        lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
-        start, delimiter, header, columns = _find_header(path, lines, names)
-        rows = _regular_rows(lines[start:], delimiter, len(header), columns)
-        if rows is None:
-            rows = np.array(list(_rows(path, lines, start, delimiter, header, columns)), dtype=np.float64)
+        return read_table(path.read_bytes(), str(path), names).required
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+
+def read_table(
+    content: bytes, path: str, names: Sequence[str], optional: Sequence[str] = (), most_rows: float = math.inf
+) -> Table:
+    """Like `read_columns`, but the header must also have at least one of `optional`, if any is given."""
+    lines = io.StringIO(content.decode("utf-8-sig", errors="replace"), newline=None).read().split("\n")
+    try:
+        start, delimiter, header, columns = _find_header(path, lines, names, optional)
+        numbers = [n for n, line in enumerate(lines[start:], start + 1) if not _is_blank_line(line, delimiter)]
+        if len(numbers) > most_rows:
+            raise InputError(f"{path}:{numbers[int(most_rows)]}: more than {most_rows:,} rows are past the limit")
+        indices = list(columns.values())
+        rows = _regular_rows([lines[number - 1] for number in numbers], delimiter, len(header), indices)
+        if rows is None:
+            found = dict(_rows(path, lines, start, delimiter, header, indices, len(names)))
+            numbers, rows = list(found), np.array(list(found.values()), dtype=np.float64).reshape(-1, len(indices))
     except csv.Error as error:
         raise InputError(f"{path} is not a text table: {error}") from error
-    return rows.reshape(len(rows), len(names))
+    others = dict(zip(list(columns)[len(names) :], rows.T[len(names) :], strict=True))
+    return Table(rows[:, : len(names)], others, np.array(numbers))
 
 
 def write_columns(file: TextIO, names: Sequence[str], values: np.ndarray) -> None:
@@ -53,21 +74,32 @@ def _reader(lines: Sequence[str], delimiter: str) -> Iterator[list[str]]:
     return csv.reader(map(str.strip, lines) if delimiter == " " else lines, delimiter=delimiter, skipinitialspace=True)
 
 
-def _find_header(path: Path, lines: Sequence[str], names: Sequence[str]) -> tuple[int, str, list[str], list[int]]:
+def _find_header(
+    path: str, lines: Sequence[str], names: Sequence[str], optional: Sequence[str]
+) -> tuple[int, str, list[str], dict[str, int]]:
     """The line after it, the delimiter, its cells, and the column of each name."""
-    nearest = list(names)
+    nearest, lacks_optional = list(names), None
     for number, line in enumerate(lines[:_MOST_LINES_ABOVE_HEADER], 1):
         for delimiter in _DELIMITERS:
             header = [cell.strip() for cell in next(_reader([line.lstrip("#% ")], delimiter))]
             # Capitals must be throughout: beside x, a column T is a temperature and not the time.
-            for spelled in (names, [name.upper() for name in names]):
+            for spell in (str, str.upper):
+                spelled = [spell(name) for name in names]
                 missing = [name for name in spelled if name not in header]
                 nearest = min(nearest, missing, key=len)
                 if missing or not _starts_table(lines[number : number + 50], delimiter, header.index(spelled[0])):
                     continue
-                if len(set(spelled)) < len(names) or any(header.count(name) > 1 for name in spelled):
-                    raise InputError(f"{path}:{number}: the header must name each of {', '.join(names)} just once")
-                return number, delimiter, header, [header.index(name) for name in spelled]
+                found = [*names, *(name for name in optional if spell(name) in header)]
+                if optional and len(found) == len(names):
+                    lacks_optional = (
+                        lacks_optional or f"{path}:{number}: there is no column for {' or '.join(optional)}"
+                    )
+                    continue
+                if len(set(map(spell, found))) < len(found) or any(header.count(spell(name)) > 1 for name in found):
+                    raise InputError(f"{path}:{number}: the header must name each of {', '.join(found)} just once")
+                return number, delimiter, header, {name: header.index(spell(name)) for name in found}
+    if lacks_optional:
+        raise InputError(f"{lacks_optional}; a column is headed by the bare name, as the model spells it")
     if not nearest:
         raise InputError(f"{path} has no numbers on the line below the header with {', '.join(names)}")
     raise InputError(f"{path} has no column named {', '.join(nearest)}; the header must name {', '.join(names)}")
@@ -83,9 +115,12 @@ def _is_blank(cells: Sequence[str]) -> bool:
     return not "".join(cells).strip() or bool(_COMMENT.match(cells[0]))
 
 
+def _is_blank_line(line: str, delimiter: str) -> bool:
+    return bool(_MAYBE_BLANK.match(line)) and _is_blank(next(_reader([line], delimiter)))
+
+
 def _regular_rows(lines: Sequence[str], delimiter: str, width: int, columns: list[int]) -> np.ndarray | None:
     """The quick way, for rows of one length with no fault. `_rows` reads all other tables, and names their faults."""
-    lines = [line for line in lines if not (_MAYBE_BLANK.match(line) and _is_blank(next(_reader([line], delimiter))))]
     if not lines or not max(columns) < (length := len(next(_reader(lines, delimiter)))) <= width:
         return None
     try:
@@ -104,8 +139,9 @@ def _regular_rows(lines: Sequence[str], delimiter: str, width: int, columns: lis
 
 
 def _rows(
-    path: Path, lines: Sequence[str], start: int, delimiter: str, header: Sequence[str], columns: list[int]
-) -> Iterator[list[float]]:
+    path: str, lines: Sequence[str], start: int, delimiter: str, header: Sequence[str], columns: list[int], needed: int
+) -> Iterator[tuple[int, list[float]]]:
+    """Each with its line number. Only the first `needed` of the columns must have a value."""
     for number, cells in enumerate(_reader(lines[start:], delimiter), start + 1):
         if _is_blank(cells):
             continue
@@ -118,9 +154,11 @@ def _rows(
         for column in columns:
             cell = cells[column] if column < len(cells) else ""
             row.append(_number(cell, decimal_comma=delimiter != ","))
-            if not math.isfinite(row[-1]):
+            # Between spaces, nothing shows which of the cells is the empty one.
+            may_lack = len(row) > needed and (delimiter != " " or column < len(cells))
+            if not math.isfinite(row[-1]) and not (may_lack and cell.strip().lower() in _NO_VALUE):
                 raise InputError(f"{path}:{number}: column {header[column]} has {cell!r} where a number should be")
-        yield row
+        yield number, row
 
 
 def _number(cell: str, decimal_comma: bool) -> float:

@@ -95,6 +95,6 @@ def _told_apart(left: float, right: float) -> tuple[str, str]:
     return f"{left + 0.0:.{digits}g}", f"{right + 0.0:.{digits}g}"
 
 
-def point_name(problem: Problem, point: np.ndarray) -> str:
-    named = [f"{symbol} = {value + 0.0:.4g}" for symbol, value in zip(problem.inputs, point, strict=True)]
+def point_name(problem: Problem, point: np.ndarray, digits: int = 4) -> str:
+    named = [f"{symbol} = {value + 0.0:.{digits}g}" for symbol, value in zip(problem.inputs, point, strict=True)]
     return ", ".join(named if len(named) <= _NAMED_COORDINATES else [*named[:3], "...", named[-1]])

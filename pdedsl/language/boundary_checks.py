@@ -14,7 +14,7 @@ from pdedsl.language.derivatives import coefficients_of
 from pdedsl.language.diagnostics import Report, counted
 from pdedsl.language.numeric import Values, columns_of
 from pdedsl.language.terms import Stated
-from pdedsl.problem import AtPoint, OnBoundary, Partial, Selection
+from pdedsl.problem import AtPoint, OnBoundary, OverSpace, Partial, Selection
 
 _MOST_SURFACES = 24
 _NEGLIGIBLE = 1e-7
@@ -37,7 +37,7 @@ def warn_of_open_boundary(stated: Sequence[Stated], calculus: Calculus, report: 
         return
     is_backward = any(each.term.kind == "final" for each in stated)
     surplus = given - operator.conditions_needed(survey.points, survey.normals, is_backward)
-    pinned = sum(len(each.term.left) for each in stated if isinstance(each.term.place, AtPoint))
+    pinned = sum(len(each.term.left) for each in stated if isinstance(each.term.place, AtPoint | OverSpace))
     if len(frame.space) == 1 and (pinned or frame.time is None):  # on a line, conditions count wherever they are
         ends = [surplus[survey.normals[:, 0] * side > 0] for side in (-1, 1)]
         if sum(end.min(initial=end.max(initial=0)) for end in ends) + pinned >= 0:
@@ -100,7 +100,7 @@ class _Operator:
         self._dimension = len(calculus.frame.space)
         self._partials = calculus.partials_in(*residuals)
         self._orders: dict[int, int] = {}
-        for partial in self._partials.values():
+        for partial in calculus.unknowns_in(*residuals).values():
             self._orders[partial.unknown] = max(self._orders.get(partial.unknown, 0), len(self._in_space(partial)))
         self._is_transport = len(residuals) == 1 and list(self._orders.values()) == [1]
         self.most_conditions = 1 if self._is_transport else sum(order // 2 for order in self._orders.values())

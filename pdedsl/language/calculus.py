@@ -2,6 +2,7 @@
 
 Each partial derivative of an unknown is a plain symbol. The derivative of something that jumps is kept whole, as a
 placeholder for a `Jump`, until the statement it ends up in turns it into an interface condition or refuses it.
+An integral over space is likewise a placeholder, for an `Integral`.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -14,7 +15,7 @@ from pdedsl.language import algebra, limits
 from pdedsl.language.algebra import symbols_in
 from pdedsl.language.derivatives import Derivation
 from pdedsl.language.diagnostics import Refusal
-from pdedsl.language.printing import brief_text
+from pdedsl.language.printing import IntegralSign, MeanSign, brief_text
 from pdedsl.language.probes import Probes
 from pdedsl.language.source import Span
 from pdedsl.language.switches import jump_levels
@@ -32,6 +33,16 @@ class Jump:
     span: Span
 
 
+@dataclass(frozen=True)
+class Integral:
+    body: sympy.Expr
+    is_mean: bool
+
+    @property
+    def printable(self) -> sympy.Expr:
+        return (MeanSign if self.is_mean else IntegralSign)(self.body)
+
+
 class Calculus:
     def __init__(self, frame: Problem, budget: limits.Budget, name_of: Callable[[str, Sequence[int]], str]) -> None:
         self.frame = frame
@@ -40,6 +51,7 @@ class Calculus:
         self._symbols: dict[Partial, sympy.Symbol] = {}
         self._jumps: dict[sympy.Symbol, Jump] = {}
         self._placeholders: dict[tuple[sympy.Expr, int], sympy.Symbol] = {}
+        self._integrals: dict[Integral, sympy.Symbol] = {}
         self._along: dict[int, Derivation] = {}
         self._normal = frozenset(frame.normal)
         self._budget = budget
@@ -53,13 +65,34 @@ class Calculus:
         partial = Partial(unknown, tuple(sorted(axes)))
         if partial not in self._symbols:
             limits.check_order(len(partial.axes))
-            symbol = sympy.Symbol(self._name_of(self.frame.unknowns[unknown], partial.axes), real=True)
+            symbol = sympy.Symbol(self._name_of(self.frame.fields[unknown], partial.axes), real=True)
             self._symbols[partial], self.partials[symbol] = symbol, partial
         return self._symbols[partial]
 
     def partials_in(self, *expressions: sympy.Basic) -> dict[sympy.Symbol, Partial]:
         found = self.partials.keys() & frozenset().union(*map(symbols_in, expressions))
         return {symbol: self.partials[symbol] for symbol in sorted(found, key=self.partials.__getitem__)}
+
+    def unknowns_in(self, *expressions: sympy.Basic) -> dict[sympy.Symbol, Partial]:
+        """The partials without the inferred constants."""
+        partials = self.partials_in(*expressions).items()
+        return {symbol: partial for symbol, partial in partials if partial.unknown < len(self.frame.unknowns)}
+
+    def inferred_in(self, *expressions: sympy.Basic) -> list[sympy.Symbol]:
+        partials = self.partials_in(*expressions).items()
+        return [symbol for symbol, partial in partials if partial.unknown >= len(self.frame.unknowns)]
+
+    def integral(self, body: sympy.Expr, is_mean: bool) -> sympy.Expr:
+        self.refuse_deltas(body)
+        if self.integrals_in(body):
+            raise Refusal("an integral cannot hold another", "give the inner one a constraint of its own")
+        if body == 0:
+            return body
+        return self._integrals.setdefault(Integral(body, is_mean), sympy.Dummy("integral", real=True))
+
+    def integrals_in(self, *expressions: sympy.Basic) -> dict[sympy.Symbol, Integral]:
+        found = frozenset().union(*map(symbols_in, expressions))
+        return {symbol: integral for integral, symbol in self._integrals.items() if symbol in found}
 
     def jumps_in(self, *expressions: sympy.Basic) -> dict[sympy.Symbol, Jump]:
         found = frozenset().union(*map(symbols_in, expressions))
@@ -86,7 +119,7 @@ class Calculus:
         if axis not in self._along:
             self._along[axis] = Derivation({coordinate}, lambda symbol: self._rate(symbol, axis), self._budget)
         derivation = self._along[axis]
-        derivation.varying.update(self.partials.keys() & symbols_in(expression))
+        derivation.varying.update(self.partials.keys() & symbols_in(expression), self._integrals.values())
         return derivation(expression)
 
     def piece_by_piece(self, expression: sympy.Basic) -> sympy.Basic:
@@ -130,11 +163,20 @@ class Calculus:
             raise Refusal("on a curved boundary, a derivative of `normal` has more than one reading", help)
 
     def _varies(self, level: sympy.Expr, axis: int) -> bool:
-        return self.frame.inputs[axis] in symbols_in(level) or bool(self.partials_in(level))
+        return self.frame.inputs[axis] in symbols_in(level) or bool(self.unknowns_in(level))
 
     def _rate(self, symbol: sympy.Symbol, axis: int) -> sympy.Expr:
+        if symbol == self.frame.inputs[axis]:
+            return sympy.S.One
         partial = self.partials.get(symbol)
-        return sympy.S.One if partial is None else self.symbol(partial.unknown, (*partial.axes, axis))
+        if partial and partial.unknown < len(self.frame.unknowns):
+            return self.symbol(partial.unknown, (*partial.axes, axis))
+        if partial or axis < len(self.frame.space):
+            return sympy.S.Zero
+        integral = self.integrals_in(symbol)[symbol]
+        if self.delta_levels(integral.body, axis):
+            raise Refusal("this differentiates an integral of something that jumps", "smooth the jump with `tanh`")
+        return self.integral(self.classical(integral.body, axis), integral.is_mean)
 
 
 def _is_flat(shape: Shape | None) -> bool:

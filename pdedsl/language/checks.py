@@ -8,6 +8,7 @@ from pdedsl.language.diagnostics import Refusal, Report, counted
 from pdedsl.language.evaluator import Evaluator
 from pdedsl.language.exact import ExactSolution
 from pdedsl.language.exact_checks import check_against_exact, check_periodic
+from pdedsl.language.inference import refuse_unread
 from pdedsl.language.initial_checks import InitialChecks
 from pdedsl.language.interfaces import Interfaces
 from pdedsl.language.real_values import check_real
@@ -23,7 +24,7 @@ def run_checks(
     script: Script, evaluator: Evaluator, stated: Sequence[Stated], exact: ExactSolution, interfaces: Interfaces
 ) -> None:
     calculus, report = evaluator.calculus, evaluator.report
-    frame = calculus.frame
+    frame, has_data = calculus.frame, bool(script.all("data")) or script.has_broken("data")
     for unknown, statement in exact.statements.items():
         with report.attempt(statement.span):
             check_real([exact.of(Partial(unknown, ()))], Inside(), statement.children[0].span, calculus, report)
@@ -42,20 +43,22 @@ def run_checks(
     # A statement that was refused may be the very one that seems to be missing.
     all_read = sum(each.term.kind in _TIME_WORDS for each in stated) == len(script.all(*_TIME_WORDS))
     if frame.time is not None and all_read and not script.has_broken("", *_TIME_WORDS):
-        in_time.refuse_wrong_count(exact_is_known=len(exact.statements) == len(frame.unknowns))
+        in_time.refuse_wrong_count(exact.statements.keys() >= set(range(len(frame.unknowns))), has_data)
     if report.failed:
         return
+    refuse_unread([each.term for each in stated], evaluator)
     in_time.warn_of_corners()
     with suppress(Refusal):  # an operator too large to analyse is not wrong for that
         warn_of_open_boundary(stated, calculus, report)
     interfaces.report_limits()
     _warn_of_unused_names(evaluator.scope, report)
-    _warn_of_too_few_equations(script, stated, len(frame.unknowns), report)
+    if not has_data:
+        _warn_of_too_few_equations(script, stated, len(frame.unknowns), report)
 
 
 def _warn_of_unused_names(scope: Scope, report: Report) -> None:
     for name, declaration in scope.declarations.items():
-        if declaration.kind in ("const", "let", "function", "unknown") and name not in scope.used:
+        if declaration.kind in ("const", "let", "function", "unknown", "parameter") and name not in scope.used:
             report.warn(declaration.name.span, f"`{name}` is never used", "remove it, or look for where it is missing")
 
 

@@ -5,7 +5,7 @@ import sympy
 from pdedsl.language import algebra, limits
 from pdedsl.language.diagnostics import AlreadyReported, Refusal
 from pdedsl.language.evaluator import Evaluator
-from pdedsl.language.relations import refuse_normal, sides_of
+from pdedsl.language.relations import refuse_integrals, refuse_normal, sides_of
 from pdedsl.language.syntax import Node, Script
 from pdedsl.problem import Partial
 
@@ -28,7 +28,7 @@ class ExactSolution:
                 self.of(Partial(unknown, ()))
 
     def by_name(self) -> dict[str, sympy.Expr]:
-        names = self._evaluator.calculus.frame.unknowns
+        names = self._evaluator.calculus.frame.fields
         return {
             name: self._derived[each]
             for index, name in enumerate(names)
@@ -55,7 +55,7 @@ class ExactSolution:
 
     def _solution(self, unknown: int) -> sympy.Expr:
         """One solution may be written in terms of another, as in `exact v = u_t`."""
-        name = self._evaluator.calculus.frame.unknowns[unknown]
+        name = self._evaluator.calculus.frame.fields[unknown]
         if unknown not in self._written:
             if self._incomplete:
                 raise AlreadyReported
@@ -69,6 +69,9 @@ class ExactSolution:
             finally:
                 self._open.remove(unknown)
             limits.check_size(solution)
+            if name in self._evaluator.calculus.frame.inferred and algebra.symbols_in(solution):
+                help = f"to find a whole field, write `unknown {name}`"
+                raise Refusal(f"`{name}` is an inferred constant, but this value varies", help)
             return solution
 
     def _read(self, statement: Node) -> None:
@@ -77,6 +80,7 @@ class ExactSolution:
         calculus = self._evaluator.calculus
         calculus.refuse_deltas(*right)
         refuse_normal(self._evaluator, statement.children[0], right)
+        refuse_integrals(self._evaluator, statement.children[0], right)
         for symbol in left:
             partial = calculus.partials.get(symbol)
             if partial is None or partial.axes:

@@ -11,8 +11,9 @@ from pdedsl.language.calculus import Calculus
 from pdedsl.language.diagnostics import Refusal, Report
 from pdedsl.language.exact import ExactSolution
 from pdedsl.language.printing import brief_text
+from pdedsl.language.quadrature import gap_of_means
 from pdedsl.language.terms import Stated
-from pdedsl.problem import AcrossInterface, AtTime, Inside, Kink, Partial, Place
+from pdedsl.problem import AcrossInterface, AtTime, Inside, Kink, OverSpace, Partial, Place
 
 
 def check_against_exact(
@@ -51,15 +52,23 @@ def _check_explicit(stated: Stated, exact: ExactSolution, calculus: Calculus, re
         gap = None
         with suppress(Refusal):  # too large to differentiate, or singular: neither makes the model wrong
             summands = [[exact.applied(each) for each in sympy.Add.make_args(side)] for side in (left, right)]
-            gap = gap_between(summands[0], summands[1], term.place, calculus.probes, balance=is_equation)
+            if isinstance(term.place, OverSpace):
+                gap = gap_of_means(exact.applied(left), exact.applied(right), calculus.probes)
+            else:
+                gap = gap_between(summands[0], summands[1], term.place, calculus.probes, balance=is_equation)
         if gap is None or gap.size <= NOTICEABLE:
             continue
         subject = f"component {index + 1} of this {noun}" if len(term.left) > 1 else f"this {noun}"
-        evidence = f"at {gap.where} the left side is {gap.left} and the right side is {gap.right}"
+        evidence = (
+            f"at {gap.where} " * bool(gap.where) + f"the left side is {gap.left} and the right side is {gap.right}"
+        )
         if gap.size <= DISAGREES:
             message = f"the exact solution satisfies {subject} only to {gap.size:.0e}: {evidence}"
             report.warn(relation.span, message, "errors reported against it will level off near that size")
             continue
+        if isinstance(term.place, OverSpace):
+            help = "scale or shift the exact solution, or write `= exact` to derive the right side"
+            raise Refusal(f"the exact solution does not satisfy {subject}: {evidence}", help, relation.span)
         kept = sympy.Add(*(each for each in sympy.Add.make_args(right) if calculus.partials_in(each)))
         fit = brief_text(kept + _at_its_time(exact.applied(left - kept), term.place, calculus))
         derive = f"`= {'manufactured' if is_equation else 'exact'}` derives it"

@@ -1,5 +1,6 @@
-"""Reads what every expression is written in: the domain, the time span and the unknowns."""
+"""Reads what every expression is written in: the domain, the time span, the parameters and the fields."""
 
+import math
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
@@ -14,7 +15,9 @@ from pdedsl.language.diagnostics import AlreadyReported, Refusal, counted, indep
 from pdedsl.language.evaluator import Evaluator
 from pdedsl.language.scope import declared_names
 from pdedsl.language.syntax import Node, Script
-from pdedsl.problem import Problem
+from pdedsl.problem import Parameter, Problem
+
+_INPUT_WORDS = ("domain", "time", "parameter")
 
 
 class _Variable(NamedTuple):
@@ -27,7 +30,7 @@ class _Variable(NamedTuple):
 
 
 def establish_frame(script: Script, evaluator: Evaluator, blank: Problem) -> None:
-    """Binds coordinates and unknowns in the scope. After a refusal they stay unbound, and their uses are silent."""
+    """Binds inputs and fields in the scope. After a refusal they stay unbound, and their uses are silent."""
     report = evaluator.report
     unknowns = []
     for field in (field for statement in script.all("unknown") for field in statement.children):
@@ -36,11 +39,24 @@ def establish_frame(script: Script, evaluator: Evaluator, blank: Problem) -> Non
             unknowns.append(_unknown(evaluator, field))
         if not unknowns or unknowns[-1].name != name:
             evaluator.scope.doubtful.add(name)
+    inferred = []
+    for constant in (statement.children[0] for statement in script.all("infer")):
+        with report.attempt(constant.span):
+            _check_symbol_name(evaluator, constant)
+            inferred.append(_Variable(constant.text, None))
+        if not inferred or inferred[-1].name != constant.text:
+            evaluator.scope.doubtful.add(constant.text)
     with report.attempt(script.source.whole.part(0, 1)):
-        domain, time = independently(lambda word: _extents(script, evaluator, word), ("domain", "time"))
-        if script.has_broken("domain", "time") or not (domain or time):
+        domain, time, parameters = independently(lambda word: _extents(script, evaluator, word), _INPUT_WORDS)
+        if script.has_broken(*_INPUT_WORDS) or not (domain or time):
             raise AlreadyReported
-        _bind(evaluator, _frame(blank, domain, time, unknowns), [each for each, _ in domain + time], unknowns)
+        # The first guesses are read later, when a name that varies can be told from one that is not bound yet.
+        guesses = {each.name: math.nan for each in inferred}
+        frame = replace(_frame(blank, domain, time, unknowns), parameters=_parameters(parameters), inferred=guesses)
+        if parameters:
+            with report.at(script.all("parameter")[-1].span):
+                limits.check_dimension(len(frame.inputs))
+        _bind(evaluator, frame, [each for each, _ in domain + time + parameters], unknowns + inferred)
     evaluator.frame_pending = False
 
 
@@ -84,6 +100,9 @@ def _extent(evaluator: Evaluator, extent: Node, word: str) -> tuple[list[_Variab
             _check_symbol_name(evaluator, name)
         if word == "time" and not (isinstance(shape, Box) and shape.dimension == len(names) == 1):
             raise Refusal("time runs over one interval", "write `time t in [0, 1]`")
+        if word == "parameter" and not isinstance(shape, Box):
+            help = "write `parameter mu in [1, 2]` or `parameter xi in [-1, 1]^8`"
+            raise Refusal("parameters run over intervals, not over other shapes", help)
         if len(names) > 1 and len(names) != shape.dimension:
             raise Refusal(
                 f"this shape has {counted(shape.dimension, 'dimension')}, but there are {len(names)} coordinates"
@@ -91,7 +110,7 @@ def _extent(evaluator: Evaluator, extent: Node, word: str) -> tuple[list[_Variab
         if not isinstance(shape, Box) and not len(sample(Interior(shape), 1, np.random.default_rng(0)).points):
             raise Refusal("this shape is empty")
     # With `[0, 1]^d`, x1 must go on working when d is set to 1.
-    is_vector = len(names) == 1 and word == "domain" and (shape.dimension > 1 or shape_node.kind == "power")
+    is_vector = len(names) == 1 and word != "time" and (shape.dimension > 1 or shape_node.kind == "power")
     return [_Variable(name.text, shape.dimension if is_vector else None) for name in names], shape
 
 
@@ -115,15 +134,21 @@ def _frame(
     return frame
 
 
-def _bind(evaluator: Evaluator, frame: Problem, inputs: list[_Variable], unknowns: list[_Variable]) -> None:
+def _parameters(extents: list[tuple[_Variable, Shape | None]]) -> tuple[Parameter, ...]:
+    names = [name for variable, _ in extents for name in variable.components]
+    ranges = [ends for _, box in extents if box for ends in zip(*box.bounds, strict=True)]
+    return tuple(Parameter(_real(name), *ends) for name, ends in zip(names, ranges, strict=True))
+
+
+def _bind(evaluator: Evaluator, frame: Problem, inputs: list[_Variable], fields: list[_Variable]) -> None:
     scope, names = evaluator.scope, [symbol.name for symbol in frame.inputs]
     scope.set_axes(names, {each.name: names.index(each.components[0]) for each in inputs if each.size == 1})
     normal = [_Variable("normal", len(frame.space))] if frame.space else []
-    for variable in inputs + unknowns + normal:
+    for variable in inputs + fields + normal:
         symbols = list(map(_real, variable.components))
         scope.bind(variable.name, tensors.build(symbols), () if variable.size is None else symbols)
     evaluator.frame_calculus = calculus = Calculus(frame, evaluator.budget, scope.derivative_name)
-    for index in range(len(frame.unknowns)):
+    for index in range(len(frame.fields)):
         calculus.symbol(index)
 
 

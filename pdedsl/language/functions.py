@@ -191,8 +191,16 @@ def _elementary(name: str, call: _Call) -> Tensor:
 
 
 def _integral(call: _Call) -> Tensor:
-    help = "to fix a free constant, use a point: `constraint p = 0 at (0, 0)`"
-    raise Refusal(f"`{call.node.children[0].text}` is not supported yet", help)
+    word, evaluator = call.node.children[0].text, call.evaluator
+    if evaluator.frame_pending:
+        raise Refusal(f"`{word}` cannot be used to describe the domain or a size")
+    if not evaluator.calculus.frame.space:
+        help = "for an integral over time, add an unknown whose time derivative is the integrand"
+        raise Refusal(f"`{word}` is over space, and there is no `domain`", help)
+    if len(call.arguments) > 1:
+        help = f"write `{word}({call.arguments[0].text})`; for a part of the domain, `integral(if(TEST, f, 0))`"
+        raise Refusal(f"`{word}` takes one argument, and is over the whole domain", help)
+    return tensors.mapped(lambda entry: evaluator.calculus.integral(entry, word == "mean"), *call.tensors())
 
 
 def _on_tensors(operation: Callable[..., Tensor]) -> Callable[[_Call], Tensor]:
@@ -303,10 +311,13 @@ def _condition_at(evaluator: Evaluator, node: Node, values: Sequence[sympy.Expr]
     }
     if not fixed:
         return spelling.write(node.span, callee.text)
+    if not fixed.keys() <= {*frame.space, frame.time}:
+        return "every statement holds for all values of the parameters"
     first, _, rest = (relation := node.span.corrected(callee.text)).partition(" ")
     relation = rest if first in ("equation", "boundary", "initial", "final", "constraint") else relation
     if frame.time in fixed and frame.time_span:
-        return f"write `{'final' if algebra.as_float(values[-1]) == frame.time_span[1] else 'initial'} {relation}`"
+        is_last = algebra.as_float(values[len(frame.space)]) == frame.time_span[1]
+        return f"write `{'final' if is_last else 'initial'} {relation}`"
     if len(fixed) > 1:
         return f"write `constraint {relation} at ({', '.join(fixed.values())})`"
     return f"write `boundary {relation} on {' = '.join(map(str, *fixed.items()))}`"

@@ -49,16 +49,16 @@ class InitialChecks:
                 for residual in equation.term.residual.components:
                     self._refuse_excess_rate(equation, residual, place, known)
 
-    def refuse_wrong_count(self, exact_is_known: bool) -> None:
+    def refuse_wrong_count(self, exact_is_known: bool, has_data: bool) -> None:
         orders = self._orders_in_time()
         highest = orders.max(axis=0, initial=0)
         supplied = self._count_conditions(highest > 0)
         # Where `omega = -laplace(psi)`, either of the two can be given. A pressure is in no such equation.
         stand_ins = (orders[orders.max(axis=1) == 0] == 0).any(axis=0)
         if supplied < highest.sum() and self._count_conditions((highest > 0) | stand_ins) < _degrees_of_freedom(orders):
-            self._refuse_missing(highest)
+            self._report_missing(highest, has_data)
         finals = [each for each in self._conditions if each.term.kind == "final"]
-        is_determined = len(orders) >= len(highest) and not exact_is_known
+        is_determined = len(orders) >= len(highest) and not exact_is_known and not self._calculus.frame.inferred
         if is_determined and 0 < len(finals) < len(self._conditions) and supplied > highest.sum():
             message = f"the equations take {counted(highest.sum(), 'condition')} in time, and there are {supplied}"
             self._report.error(finals[-1].node.span, message, "keep either the `initial` or the `final` statement")
@@ -78,7 +78,8 @@ class InitialChecks:
             if edge.partial != given.partial or not isinstance(place, OnBoundary) or self._depends_on_time(place):
                 continue
             if gap := self._gap([self._at_time_of(given, given.value)], [self._at_time_of(given, edge.value)], place):
-                where, name = gap.where.rpartition(", ")[0], self._calculus.symbol(*given.partial)
+                time, name = self._calculus.frame.time, self._calculus.symbol(*given.partial)
+                where = ", ".join(each for each in gap.where.split(", ") if not each.startswith(f"{time} = "))
                 values = f"at {where}, `{name}` is {gap.left} here and {gap.right} there"
                 yield f"disagree with the boundary condition on line {edge.by.term.line}: {values}"
 
@@ -144,7 +145,7 @@ class InitialChecks:
         residuals = [each for equation in self._equations for each in equation.term.residual.components]
         orders = np.full((len(residuals), len(self._calculus.frame.unknowns)), -1)
         for row, residual in zip(orders, residuals, strict=True):
-            for unknown, axes in self._calculus.partials_in(residual).values():
+            for unknown, axes in self._calculus.unknowns_in(residual).values():
                 row[unknown] = max(row[unknown], axes.count(self._time))
         return orders
 
@@ -152,7 +153,7 @@ class InitialChecks:
         residuals = [
             each for stated in self._conditions if stated.term.kind in kinds for each in stated.term.residual.components
         ]
-        return [set(map(self._in_time_only, self._calculus.partials_in(each).values())) for each in residuals]
+        return [set(map(self._in_time_only, self._calculus.unknowns_in(each).values())) for each in residuals]
 
     def _count_conditions(self, counts: np.ndarray) -> int:
         """How many conditions there are on the unknowns marked in `counts`, leaving out repeats."""
@@ -162,7 +163,7 @@ class InitialChecks:
             total += min(len(read), len(set().union(*read)))
         return total
 
-    def _refuse_missing(self, highest: np.ndarray) -> None:
+    def _report_missing(self, highest: np.ndarray, has_data: bool) -> None:
         read = set().union(*self._read_by("initial", "final"))
         word = "final" if {each.term.kind for each in self._conditions} == {"final"} else "initial"
         wanted = [
@@ -174,9 +175,11 @@ class InitialChecks:
         names = [self._calculus.symbol(*partial) for partial in missing[:6]]
         order = f"`{self._calculus.frame.unknowns[top.unknown]}` has order {len(top.axes)} in time"
         message = f"{order}, and there is no {word} value for {', '.join(f'`{name}`' for name in names)}"
-        self._report.error(
-            equation.node.children[0].span, message, "add " + " and ".join(f"`{word} {name} = ...`" for name in names)
-        )
+        span, help = equation.node.children[0].span, "add " + " and ".join(f"`{word} {name} = ...`" for name in names)
+        if has_data:
+            self._report.warn(span, message, f"{help}, unless the data are meant to determine it")
+        else:
+            self._report.error(span, message, help)
 
 
 def _degrees_of_freedom(orders: np.ndarray) -> int:

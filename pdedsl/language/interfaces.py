@@ -47,7 +47,7 @@ class Interfaces:
         for term in (equation.term for equation in self._accepted):
             for level, continuous in _switches_of(term):
                 if probes.is_fixed(level) and probes.crosses(level):
-                    axes = self._space if self._is_spatial(level) else [len(self._space)]
+                    axes = self._space if self._is_spatial(level) else self._axes_of(level)
                     order = self._highest(term.left + term.right, axes)
                     # An ODE at each point of space inherits a jump of its source, but one in time is still integrated.
                     order = order or self._highest(term.left + term.right, self._axes_of(level))
@@ -58,7 +58,8 @@ class Interfaces:
         frame = self._calculus.frame
         for interface in self.terms:
             span = interface.node.children[0].span
-            for unknown in {each.unknown for each in interface.term.partials.values() if not each.axes}:
+            read = self._calculus.unknowns_in(*interface.term.left).values()
+            for unknown in {each.unknown for each in read if not each.axes}:
                 if self._is_pressure(Partial(unknown, (0,)), self._space):
                     message = f"`{frame.unknowns[unknown]}` is taken to be continuous across the interface"
                     self._report.warn(span, message, "a pressure that jumps is not supported yet")
@@ -97,12 +98,14 @@ class Interfaces:
         for level in dict.fromkeys(level for jump in jumps for level in jump.levels):
             meeting = [jump for jump in jumps if level in jump.levels]
             deepest = max(meeting, key=lambda jump: jump.depth)
-            if not any(self._calculus.partials_in(self._calculus.piece_by_piece(jump.body)) for jump in meeting):
+            if not any(self._calculus.unknowns_in(self._calculus.piece_by_piece(jump.body)) for jump in meeting):
                 raise delta_refusal(deepest)
             if not self._calculus.probes.is_fixed(level):
                 raise delta_refusal(
                     deepest, "an interface that moves with the solution is not supported yet; smooth it with `tanh`"
                 )
+            if not self._is_spatial(level) and self._calculus.frame.time not in symbols_in(level):
+                raise delta_refusal(deepest, "a jump in a parameter cannot be differentiated; smooth it with `tanh`")
             if not self._is_spatial(level):
                 raise delta_refusal(
                     deepest, "a jump in time cannot be differentiated; solve up to it, and start again from there"

@@ -19,6 +19,8 @@ SHAPES = 1_000
 SURFACES = 200
 MEASURES = 10
 AXIS_NODES = 1_000_000
+ROWS = {"data": 100_000, "reference": 1_000_000}  # of one table
+TABLE_BYTES = 1_000_000_000
 
 # One level of brackets can be several levels of a SymPy expression, and each of those several Python frames.
 _EXPRESSION_DEPTH = 4 * NESTING

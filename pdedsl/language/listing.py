@@ -6,9 +6,10 @@ import sympy
 
 from pdedsl.geometry import Box, Part, Plane
 from pdedsl.language import limits
+from pdedsl.language.diagnostics import counted
 from pdedsl.language.model import terms_in_divergence_form
 from pdedsl.language.printing import expression_text, number_text, point_text, shape_text
-from pdedsl.problem import AcrossInterface, AtPoint, Measure, OnBoundary, Problem, Term
+from pdedsl.problem import AcrossInterface, AtPoint, AtRows, Measure, OnBoundary, Problem, Term
 from pdedsl.regions import input_bounds
 
 
@@ -28,15 +29,21 @@ def _statements(problem: Problem) -> Iterator[tuple[str, str]]:
         yield "domain", _domain_text(problem)
     if problem.time_span is not None:
         yield "time", f"{problem.time} in {point_text(problem.time_span)}"
+    if problem.parameters:
+        symbols, low, high = zip(*problem.parameters, strict=True)
+        yield "parameter", _box_text([symbol.name for symbol in symbols], Box(low, high), problem)
     yield "unknown", ", ".join(problem.unknowns)
+    for name, guess in problem.inferred.items():
+        yield "infer", f"{name} = {number_text(guess)}"
     for name, solution in problem.exact.items():
         yield "exact", f"{name} = {expression_text(solution)}"
-    for term in terms_in_divergence_form(problem):
+    for term in (term for term in terms_in_divergence_form(problem) if term.kind != "data"):
         relation = f"{_components(term.left)} = {_components(term.right)}"
         if isinstance(term.place, AcrossInterface):
             yield "#", f"continuous across {expression_text(term.place.level)} = 0: {_components(term.left)}"
         else:
             yield term.kind, relation + _place_text(problem, term)
+    yield from _tables(problem)
     if problem.periodic:
         yield "periodic", ", ".join(problem.space[axis].name for axis in problem.periodic)
     for measure in problem.measures:
@@ -48,6 +55,17 @@ def _statements(problem: Problem) -> Iterator[tuple[str, str]]:
         yield "solver", ", ".join(f"{name} = {value}" for name, value in values.items())
 
 
+def _tables(problem: Problem) -> Iterator[tuple[str, str]]:
+    counts: dict[str, list[str]] = {}
+    for term in problem.terms:
+        if isinstance(rows := term.place, AtRows):
+            counts.setdefault(rows.files[0], []).append(f"{counted(len(rows.values), 'value')} of {term.left[0]}")
+    for name, columns in counts.items():
+        yield "data", f'"{name}"  # {", ".join(columns)}'
+    for name in dict.fromkeys(name for rows in problem.references.values() for name in rows.files):
+        yield "reference", f'"{name}"'
+
+
 def _components(expressions: Sequence[sympy.Expr]) -> str:
     texts = [expression_text(expression) for expression in expressions]
     return texts[0] if len(texts) == 1 else f"[{', '.join(texts)}]"
@@ -56,14 +74,18 @@ def _components(expressions: Sequence[sympy.Expr]) -> str:
 def _domain_text(problem: Problem) -> str:
     shape, names = problem.shape, [symbol.name for symbol in problem.space]
     assert shape is not None
+    return (
+        _box_text(names, shape, problem) if isinstance(shape, Box) else f"({', '.join(names)}) in {shape_text(shape)}"
+    )
+
+
+def _box_text(names: Sequence[str], box: Box, problem: Problem) -> str:
     stem = names[0].removesuffix("1")
     is_vector = len(names) > 1 and names == [f"{stem}{index + 1}" for index in range(len(names))]
-    if isinstance(shape, Box):
-        intervals = [point_text(ends) for ends in zip(shape.low, shape.high, strict=True)]
-        if is_vector and len(set(intervals)) == 1 and stem not in problem.unknowns:
-            return f"{stem} in {intervals[0]}^{len(names)}"
-        return ", ".join(f"{name} in {interval}" for name, interval in zip(names, intervals, strict=True))
-    return f"({', '.join(names)}) in {shape_text(shape)}"
+    intervals = [point_text(ends) for ends in zip(box.low, box.high, strict=True)]
+    if is_vector and len(set(intervals)) == 1 and stem not in (*problem.fields, *map(str, problem.inputs)):
+        return f"{stem} in {intervals[0]}^{len(names)}"
+    return ", ".join(f"{name} in {interval}" for name, interval in zip(names, intervals, strict=True))
 
 
 def _measure_text(problem: Problem, measure: Measure) -> str:

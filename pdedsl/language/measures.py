@@ -65,7 +65,8 @@ def _grid(evaluator: Evaluator, grid: Node, box_node: Node | None) -> Grid:
     counts = tuple(independently(lambda node: _count(evaluator, node), count_nodes))
     if len(counts) not in (1, len(inputs)):
         message = f"this grid has {len(counts)} axes, but the model has {counted(len(inputs), 'coordinate')}"
-        raise Refusal(message, "give one number for all the axes, or one for each, with time last", grid.span)
+        order = "space, then time, then parameters" if evaluator.calculus.frame.parameters else "with time last"
+        raise Refusal(message, f"give one number for all the axes, or one for each, {order}", grid.span)
     return Grid(box, counts * (len(inputs) // len(counts)))
 
 
@@ -86,7 +87,7 @@ def _box(evaluator: Evaluator, node: Node) -> Box:
         box = shapes.shape_of(evaluator, node, {})
         if not isinstance(box, Box):
             raise Refusal("a grid lies in a box", "write `[0, 1]^2`, `[0, 1]*[0, 2]` or `box(low, high)`")
-        if box.dimension not in (len(frame.space), len(frame.inputs)):
+        if box.dimension not in (len(frame.space), len(frame.inputs) - len(frame.parameters), len(frame.inputs)):
             dimension = len(frame.space) or 1
             raise Refusal(f"this box has {counted(box.dimension, 'dimension')}, but the domain has {dimension}")
         box = Box(box.low + low[box.dimension :], box.high + high[box.dimension :])

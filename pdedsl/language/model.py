@@ -15,8 +15,11 @@ from pdedsl.language.diagnostics import AlreadyReported, Refusal, Report, neares
 from pdedsl.language.evaluator import Evaluator
 from pdedsl.language.exact import ExactSolution
 from pdedsl.language.frame import establish_frame
+from pdedsl.language.inference import read_guesses
 from pdedsl.language.interfaces import Interfaces
+from pdedsl.language.measurements import FileReader, Measurements
 from pdedsl.language.measures import expressions_of, read_measures
+from pdedsl.language.relations import refuse_integrals
 from pdedsl.language.scope import Scope
 from pdedsl.language.source import Source
 from pdedsl.language.syntax import Node, Script, parse_expression, parse_script
@@ -25,12 +28,6 @@ from pdedsl.problem import Formula, Problem, Term
 from pdedsl.settings import Settings
 
 _ESSENTIALS = {("domain", "time"): "domain x in [0, 1]", ("unknown",): "unknown u", ("equation",): "equation -u_xx = 1"}
-_NOT_YET = {
-    "parameter": "make it a `const`, and solve once for each value with `--set`",
-    "infer": "make it a `const`, and try values with `--set`",
-    "data": "remove it; single values can be given as `constraint u = 1 at (0, 0)`",
-    "reference": "remove it; `pdedsl eval --at FILE` gives the values to compare",
-}
 
 
 class _Opened(NamedTuple):
@@ -38,20 +35,22 @@ class _Opened(NamedTuple):
     evaluator: Evaluator
 
 
-def build_problem(blank: Problem, filename: str) -> Problem:
+def build_problem(blank: Problem, filename: str, read_file: FileReader) -> Problem:
     """`blank` has only a name, the text and the overrides."""
     report = Report()
     script, evaluator = _open(blank, filename, report)
     with report.attempt(script.source.whole.part(0, 0)):
-        problem = _checked_problem(script, evaluator)
+        problem = _checked_problem(script, evaluator, read_file)
     report.raise_errors()
     return replace(problem, warnings=report.warnings())
 
 
-def _checked_problem(script: Script, evaluator: Evaluator) -> Problem:
+def _checked_problem(script: Script, evaluator: Evaluator, read_file: FileReader) -> Problem:
     _check_statements(script, evaluator)
     exact = ExactSolution(script, evaluator)
     stated = read_terms(script, evaluator, exact)
+    guesses = read_guesses(script, evaluator)
+    tables = Measurements(script, evaluator, read_file)
     measures = read_measures(script, evaluator)
     constants = _remaining_definitions(script, evaluator)
     solver = _solver_settings(script, evaluator)
@@ -61,9 +60,12 @@ def _checked_problem(script: Script, evaluator: Evaluator) -> Problem:
     return replace(
         evaluator.calculus.frame,
         constants=constants,
-        terms=tuple(each.term for each in stated + interfaces.terms),
+        terms=(*(each.term for each in stated + interfaces.terms), *tables.terms),
         kinks=interfaces.kinks(),
         exact=exact.by_name(),
+        inferred=guesses,
+        references=tables.references(),
+        files=tables.files,
         measures=measures,
         solver=solver,
     )
@@ -80,6 +82,7 @@ def build_formula(problem: Problem, text: str) -> Formula:
         calculus = evaluator.calculus
         if any(set(calculus.frame.normal) & algebra.symbols_in(each) for each in components):
             raise Refusal("`normal` and `dn` exist only on the boundary", "use a derivative such as `u_x`")
+        refuse_integrals(evaluator, node, components)
         # Values are asked for at points, so a derivative across an interface is that on the point's own side.
         components = [calculus.piece_by_piece(each) for each in components]
     report.raise_errors()
@@ -88,12 +91,16 @@ def build_formula(problem: Problem, text: str) -> Formula:
 
 def terms_in_divergence_form(problem: Problem) -> list[Term]:
     """For display. The product rule hides an interface, so where there is one the derivatives stay unexpanded."""
+    with_integrals = [
+        replace(term, left=term.written[0], right=term.written[1], written=None) if term.written else term
+        for term in problem.terms
+    ]
     if not any(term.kind == "interface" for term in problem.terms):
-        return list(problem.terms)
+        return with_integrals
     script, evaluator = _open(problem, problem.name, Report())
     stated = {each.term.line: each for each in read_terms(script, evaluator, ExactSolution(script, evaluator))}
     terms = []
-    for term in problem.terms:
+    for term in with_integrals:
         if term.kind == "equation":
             written, unexpanded = stated[term.line], evaluator.calculus.unexpanded
             left, right = (tuple(map(unexpanded, side)) for side in (written.left, written.right))
@@ -154,23 +161,21 @@ def _parsed_overrides(overrides: Mapping[str, str], scope: Scope, report: Report
 
 
 def _check_statements(script: Script, evaluator: Evaluator) -> None:
-    """Refuses what is not supported, and looks up every name once before anything is built from it."""
+    """Looks up every name once before anything is built from it."""
     scope, report = evaluator.scope, evaluator.report
     for statement in script.statements:
         kind, parts = statement.kind, statement.children
-        if kind in _NOT_YET:
-            report.error(statement.span.part(0, len(kind)), f"`{kind}` is not supported yet", _NOT_YET[kind])
-        elif kind == "relation":
+        if kind == "relation":
             with report.attempt(statement.span):
                 _explain_bare_relation(statement, evaluator)
         elif kind == "function":
             scope.check_names(parts[2], frozenset(name.text for name in parts[1].children))
-        elif kind in ("const", "let"):
+        elif kind in ("const", "let", "infer"):
             scope.check_names(parts[1])
         elif kind == "measure":
             for expression in expressions_of(statement):
                 scope.check_names(expression)
-        elif kind in ("domain", "time", "unknown", "solver"):
+        elif kind in ("domain", "time", "parameter", "unknown", "solver"):
             for expression in (expression for part in parts for expression in part.children[1:]):
                 if not (kind == "solver" and _is_bare_word(expression, scope)):
                     scope.check_names(expression)
@@ -192,7 +197,9 @@ def _remaining_definitions(script: Script, evaluator: Evaluator) -> dict[str, sy
     """Evaluates the definitions that nothing has used, for their errors. Returns the constants."""
     constants = {}
     # Read out of the place where it was meant to be used, `[0, 1]^2` would be a follow-on error.
-    maybe_shapes = script.has_broken("domain", "boundary", "measure", "let") or evaluator.frame_calculus is None
+    maybe_shapes = (
+        script.has_broken("domain", "parameter", "boundary", "measure", "let") or evaluator.frame_calculus is None
+    )
     for name, declaration in evaluator.scope.declarations.items():
         with evaluator.report.attempt(declaration.name.span):
             if name in evaluator.scope.doubtful:

@@ -11,6 +11,7 @@ from pdedsl.geometry import Box, Part, Plane, Shape
 from pdedsl.language import algebra, shapes, spelling, tensors
 from pdedsl.language.diagnostics import AlreadyReported, Refusal, counted, independently
 from pdedsl.language.evaluator import Evaluator
+from pdedsl.language.relations import refuse_integrals
 from pdedsl.language.source import Span
 from pdedsl.language.syntax import Node, Script
 from pdedsl.problem import AtPoint, AtTime, Inside, OnBoundary, Place, Selection
@@ -78,6 +79,10 @@ class Places:
     def _test(self, node: Node) -> sympy.Basic:
         test, calculus = self._evaluator.test(node, {}), self._evaluator.calculus
         calculus.refuse_deltas(test)
+        refuse_integrals(self._evaluator, node, [test])
+        if inferred := calculus.inferred_in(test):
+            help = "blend the two conditions in one statement, with `tanh`"
+            raise Refusal(f"`where` has no gradient, so `{inferred[0]}` could not be inferred from it", help, node.span)
         if unknowns := calculus.partials_in(test):
             help = "for a condition that depends on the solution, use `if`, `min` or `max` in it"
             raise Refusal(f"`where` cannot depend on the unknown `{next(iter(unknowns))}`", help, node.span)
@@ -111,6 +116,13 @@ class Places:
             relation = node.span.lines().text.removeprefix("boundary").partition(" on ")[0].strip()
             raise Refusal(
                 "a time is not a part of the boundary", f"write `{'final' if is_last else 'initial'} {relation}`"
+            )
+        fixed = [each.symbol.name for each in frame.parameters] + list(frame.inferred)
+        if moving := [
+            symbol for side in sides for symbol in sorted(map(str, algebra.symbols_in(side))) if symbol in fixed
+        ]:
+            raise Refusal(
+                f"a part of the boundary cannot depend on `{moving[0]}`", "the domain is the same for all its values"
             )
         if coordinate not in frame.space or algebra.symbols_in(value):
             help = "for a slanted or curved part, name its shape with `let`, or select it with `where`"

@@ -15,6 +15,14 @@ _FUNCTION_NAMES = {function: name for name, function in FUNCTIONS.items()}
 _BRIEF_PARTS = 120
 
 
+class IntegralSign(sympy.Function):
+    """Over space; for printing only."""
+
+
+class MeanSign(sympy.Function):
+    """Over space; for printing only."""
+
+
 def expression_text(expression: sympy.Basic) -> str:
     return _Printer().text(expression)
 
@@ -63,6 +71,8 @@ class _Printer:
             return f"not {self.text(part.args[0], _NOT)}", _NOT
         if isinstance(part, sympy.Derivative):
             return f"diff({', '.join(map(self.text, (part.expr, *part.variables)))})", _ATOM
+        if isinstance(part, IntegralSign | MeanSign):
+            return f"{'mean' if isinstance(part, MeanSign) else 'integral'}({self.text(part.args[0])})", _ATOM
         if isinstance(part, sympy.Heaviside):
             return f"((1 + sign({self.text(part.args[0])}))/2)", _ATOM
         if part.func in _FUNCTION_NAMES:

@@ -30,6 +30,7 @@ class Probes:
         self.frame = frame
         self._low, self._high = map(np.array, input_bounds(frame))
         self._extent = self._high - self._low
+        self._time = len(frame.space)  # its axis, if there is time
         self._clouds: dict[tuple[sympy.Expr, float | None], np.ndarray] = {}
         self._pairs: dict[tuple[sympy.Expr, ...], tuple[np.ndarray, np.ndarray]] = {}
 
@@ -48,7 +49,7 @@ class Probes:
         features = self._features(expressions)
         points = np.concatenate([self.uniform, *(self._around_least(feature, time) for feature in features)])
         if time is not None:
-            points[:, -1] = time
+            points[:, self._time] = time
         return points
 
     def revealing_on(self, place: Place, *expressions: sympy.Expr) -> tuple[np.ndarray, np.ndarray | None]:
@@ -66,7 +67,7 @@ class Probes:
         if normals is not None:
             inward[:, : len(self.frame.space)] = -normals[:, : len(self.frame.space)]
         elif isinstance(place, AtTime):
-            inward[:, -1] = 1 if place.time == self._low[-1] else -1
+            inward[:, self._time] = 1 if place.time == self._low[self._time] else -1
         return points + 1e-11 * self._extent * inward
 
     def _features(self, expressions: Sequence[sympy.Expr]) -> list[sympy.Expr]:
@@ -166,7 +167,7 @@ class Probes:
     def _least(self, objective: sympy.Expr, time: float | None) -> np.ndarray:
         low, high = self._low.copy(), self._high.copy()
         if time is not None:
-            low[-1] = high[-1] = time
+            low[self._time] = high[self._time] = time
 
         def best(candidates: np.ndarray) -> np.ndarray:
             candidates = np.clip(candidates, low, high)

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 
 from pdedsl.errors import InputError
 from pdedsl.language import limits
-from pdedsl.language.diagnostics import ModelError, nearest
+from pdedsl.language.diagnostics import ModelError, Refusal, nearest
+from pdedsl.language.measurements import files_in
 from pdedsl.language.model import build_formula, build_problem
 from pdedsl.problem import Formula, Problem
 from pdedsl.resources import bundled_models
@@ -16,14 +18,22 @@ _NO_OVERRIDES: Mapping[str, object] = MappingProxyType({})
 
 
 def parse(
-    text: str, name: str = "model", overrides: Mapping[str, object] = _NO_OVERRIDES, filename: str | None = None
+    text: str,
+    name: str = "model",
+    overrides: Mapping[str, object] = _NO_OVERRIDES,
+    filename: str | None = None,
+    files: Mapping[str, bytes] | None = None,
 ) -> Problem:
-    """Raises `ModelError` with every independent error. An override is a number, or text such as `0.01/pi`."""
+    """Raises `ModelError` with every independent error. An override is a number, or text such as `0.01/pi`.
+
+    Tables are read from beside `filename`, unless `files` is given: then they come from it alone, by name.
+    """
+    read_file = files_in(Path(filename or "").parent) if files is None else partial(_among, files)
     filename = filename or f"{name}.pde"
     _check_size(len(text), filename)
     blank = Problem(name, text, _as_text(overrides), {}, (), None, None, None, (), (), ())
     with limits.room_to_recurse():
-        return build_problem(blank, filename)
+        return build_problem(blank, filename, read_file)
 
 
 def load(model: str | os.PathLike[str], overrides: Mapping[str, object] = _NO_OVERRIDES) -> Problem:
@@ -52,6 +62,12 @@ def read_expression(problem: Problem, text: str) -> Formula:
     _check_size(len(text), "the expression")
     with limits.room_to_recurse():
         return build_formula(problem, text)
+
+
+def _among(files: Mapping[str, bytes], name: str) -> bytes:
+    if name not in files:
+        raise Refusal(f"no copy of {name} is stored with this model")
+    return files[name]
 
 
 def _check_size(size: int, subject: str) -> None:

@@ -6,19 +6,21 @@ import numpy as np
 import sympy
 
 from pdedsl.language.agreement import point_name
-from pdedsl.language.algebra import parts_of, symbols_in
+from pdedsl.language.algebra import parts_of, substitute, symbols_in
 from pdedsl.language.calculus import Calculus
 from pdedsl.language.diagnostics import Refusal, Report
 from pdedsl.language.numeric import Values, columns_of
 from pdedsl.language.printing import brief_text
 from pdedsl.language.source import Span
-from pdedsl.problem import AtTime, Inside, Place
+from pdedsl.problem import VOLUME, AtTime, Inside, OverSpace, Place
 
 _OVERFLOWING_SHARE = 0.02
 
 
 def check_real(expressions: Sequence[sympy.Expr], place: Place, span: Span, calculus: Calculus, report: Report) -> None:
     """A singularity at isolated points or on the boundary is valid, so only a margin beyond rounding counts."""
+    if isinstance(place, OverSpace):
+        expressions, place = [substitute(each, {VOLUME: sympy.S.One}) for each in expressions], Inside()
     parts = list(parts_of(*expressions))
     if {sympy.I, sympy.zoo, sympy.nan}.intersection(parts):
         raise Refusal("part of this is complex or divides by zero", span=span)

@@ -29,7 +29,7 @@ class Scope:
 
     def __init__(self, script: Script, report: Report, functions: Sequence[str]) -> None:
         self.declarations: dict[str, Declaration] = {}
-        self.symbols: dict[str, Tensor] = {}  # coordinates, time, unknowns and their components, once they are known
+        self.symbols: dict[str, Tensor] = {}  # inputs, fields and their components, once they are known
         self.axes: dict[str, int] = {}
         self.doubtful: set[str] = set()  # names whose declaration was refused: errors in their use are follow-on
         self.used: set[str] = set()
@@ -54,8 +54,6 @@ class Scope:
             self.doubtful.add(name)
         else:
             self.declarations[name] = declaration
-            if declaration.kind in ("parameter", "infer"):
-                self.doubtful.add(name)
 
     def resolve(self, node: Node, local: Container[str]) -> tuple[str, tuple[int, ...]]:
         """A name as a stem and the axes it is differentiated along, which for most names are none."""

@@ -55,7 +55,8 @@ class Source:
 
     def __init__(self, text: str, filename: str) -> None:
         self.filename = filename
-        lines = re.sub("\r\n?|[\u2028\u2029]", "\n", unicodedata.normalize("NFC", text))
+        self.typed = re.sub("\r\n?|[\u2028\u2029]", "\n", text)
+        lines = unicodedata.normalize("NFC", self.typed)
         self.text = re.sub(r"[^\n -~]", lambda found: _plain(found[0]), lines)
         self.code = _COMMENT_OR_STRING.sub(lambda found: found[1] or " " * len(found[0]), self.text)
 
@@ -100,6 +101,11 @@ class Span:
     @property
     def line(self) -> int:
         return self.source.text.count("\n", 0, self.start) + 1
+
+    def quoted_as_typed(self) -> str:
+        """The inside of the first string on this line. A file's name must keep its dashes and its spaces."""
+        found = re.search('["“”„](.*?)["“”„]', self.source.typed.split("\n")[self.line - 1])
+        return found[1] if found else self.code[1:-1]
 
     def part(self, start: int, end: int) -> "Span":
         return Span(self.source, self.start + start, self.start + end)
