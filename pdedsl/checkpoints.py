@@ -32,8 +32,9 @@ class Resumption:
 
     def settings_for(self, problem: Problem, given: Mapping[str, object]) -> Settings:
         """Refuses another problem, and settings that would make it another solve."""
-        if self.model_sha256 != fingerprint(problem.text):
-            raise InputError("the model has changed since this run was started, so it cannot be resumed")
+        if self.model_sha256 != fingerprint(problem.text, problem.files):
+            changed = "the model or one of its tables" if problem.files else "the model"
+            raise InputError(f"{changed} has changed since this run was started, so it cannot be resumed")
         if self.overrides != dict(problem.overrides):
             options = " ".join(f"--set {name}={value}" for name, value in self.overrides.items())
             raise InputError(f"this run was started with {options or 'no --set'}, and must be resumed so")

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from os import PathLike
@@ -42,7 +42,8 @@ def write_run(solution: Solution, folder: Path, interrupted: bool = False) -> No
         "format": FORMAT,
         "versions": dict(solution.versions),
         "name": problem.name,
-        "model_sha256": fingerprint(problem.text),
+        "model_sha256": fingerprint(problem.text, problem.files),
+        "tables": list(problem.files),
         "overrides": dict(problem.overrides),
         "settings": asdict(solution.settings),
         "architecture": network.architecture(),
@@ -51,7 +52,9 @@ def write_run(solution: Solution, folder: Path, interrupted: bool = False) -> No
         "history": [asdict(stage) for stage in solution.history],
     }
     weights = safetensors.torch.save({key: tensor.cpu().contiguous().clone() for key, tensor in tensors.items()})
-    write_whole(folder, {MODEL: problem.text.encode(), WEIGHTS: weights, RECORD: f"{to_json(record)}\n".encode()})
+    files = {_table_name(index): content for index, content in enumerate(problem.files.values())}
+    files |= {MODEL: problem.text.encode(), WEIGHTS: weights, RECORD: f"{to_json(record)}\n".encode()}
+    write_whole(folder, files)
     write_report(solution, folder)
 
 
@@ -95,12 +98,14 @@ def _record_in(folder: Path) -> dict[str, Any]:
 
 def _solution_from(folder: Path, record: dict[str, Any]) -> Solution:
     text = (folder / MODEL).read_bytes().decode()
-    if fingerprint(text) != record["model_sha256"]:
-        raise InputError(f"{folder / MODEL} was changed after the solve, so the stored weights do not belong to it")
+    files = {name: (folder / _table_name(index)).read_bytes() for index, name in enumerate(record.get("tables", ()))}
+    if fingerprint(text, files) != record["model_sha256"]:
+        changed = f"{folder / MODEL}{' or a table beside it' * bool(files)}"
+        raise InputError(f"{changed} was changed after the solve, so the stored weights do not belong to it")
     tensors = safetensors.torch.load((folder / WEIGHTS).read_bytes())
     summary = _with_nan(record["summary"])
     return Solution(
-        problem=language.parse(text, record["name"], record["overrides"], str(folder / MODEL)),
+        problem=language.parse(text, record["name"], record["overrides"], str(folder / MODEL), files),
         settings=Settings().updated(record["settings"]),
         network=Network.restored(record["architecture"], tensors),
         samples=tensors["samples"],
@@ -119,9 +124,17 @@ def _solution_from(folder: Path, record: dict[str, Any]) -> Solution:
     )
 
 
-def fingerprint(text: str) -> str:
-    """Blind to line ends, which version control may change."""
-    return hashlib.sha256("\n".join(text.splitlines()).encode()).hexdigest()
+def fingerprint(text: str, files: Mapping[str, bytes]) -> str:
+    """Of a model and its tables. Blind to line ends, which version control may change."""
+    digest = hashlib.sha256("\n".join(text.splitlines()).encode())
+    for content in files.values():
+        digest.update(hashlib.sha256(b"\n".join(content.splitlines())).digest())
+    return digest.hexdigest()
+
+
+def _table_name(index: int) -> str:
+    """Never the model's own name for it, which may lead out of the folder."""
+    return f"table{index + 1}.csv"
 
 
 def _with_nan(values: dict[str, Any]) -> dict[str, Any]:

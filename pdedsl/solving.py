@@ -74,7 +74,7 @@ class _Job:
         self._began = time.monotonic()
         self._problem, self._settings, self._ranks, self._folder = problem, settings, ranks, folder
         self.device = device_named(settings.device)
-        self._model = runs.fingerprint(problem.text), dict(problem.overrides)
+        self._model = runs.fingerprint(problem.text, problem.files), dict(problem.overrides)
         self._history: list[Stage] = past.history if past else []
         self._stage_samples: list[Tensor] = past.stage_samples if past else []
         self._resumed = restored(Checkpoint, stored(past.state), self.device) if past else None
