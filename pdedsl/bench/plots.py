@@ -125,7 +125,7 @@ def _sweeps(case: Case, rows: Sequence[Row], axis: str, x_label: str, x_of: Call
             for sampler, group in grouped(having, lambda pair: pair[0].sampler).items()
         }
         labels = {row.measures.get(column) or _AXIS_LABELS[column] for row, _ in having}
-        y_label = labels.pop() if len(labels) == 1 else "error in the model's stated measure"
+        y_label = labels.pop() if len(labels) == 1 else "error in the stated measure"
         yield Plot(f"{column}-vs-{axis}", case, x_label, y_label, curves)
 
 

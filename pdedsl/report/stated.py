@@ -37,7 +37,7 @@ def _error(norm: str, computed: Tensor, exact: Tensor) -> float:
 
 
 def _grid_label(problem: Problem, grid: Grid) -> str:
-    label = f"the {_product([str(count) for count in grid.counts])} grid"
+    label = f"the {_product([str(count) for count in grid.counts])}{'-node' * (len(grid.counts) == 1)} grid"
     if grid.box.bounds != input_bounds(problem):
         label += " in " + _product([f"[{low:.12g}, {high:.12g}]" for low, high in zip(*grid.box.bounds, strict=True)])
     return f"{grid.drawn:,} random nodes of {label}" if grid.drawn else label

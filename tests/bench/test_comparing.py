@@ -72,6 +72,7 @@ def test_the_command_tabulates_what_the_stored_runs_hold(bench, wave, without_pl
     assert solution.problem.constants["k"] == 2
     assert (settings.sampler, settings.seed, settings.points, settings.width) == ("das-g", 5, 32, 4)
     assert float(runs[1]["error"]) == solution.errors["u"].relative_l2
+    assert runs[1]["stated_measure"] == "MSE of u on the 9-node grid"
     assert {runs[1]["stated_measure"]: float(runs[1]["stated"])} == solution.measures
 
 
