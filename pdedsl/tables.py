@@ -26,6 +26,7 @@ class Table(NamedTuple):
     required: np.ndarray  # (row, name)
     optional: dict[str, np.ndarray]  # the columns that are there, with NaN for a cell that has no value
     lines: np.ndarray  # of each row in the file
+    ignored: list[str]  # the headings of the other columns
 
 
 def read_columns(path: Path, names: Sequence[str]) -> np.ndarray:
@@ -54,7 +55,8 @@ def read_table(
     except csv.Error as error:
         raise InputError(f"{path} is not a text table: {error}") from error
     others = dict(zip(list(columns)[len(names) :], rows.T[len(names) :], strict=True))
-    return Table(rows[:, : len(names)], others, np.array(numbers))
+    ignored = [heading for index, heading in enumerate(header) if index not in indices]
+    return Table(rows[:, : len(names)], others, np.array(numbers), ignored)
 
 
 def write_columns(file: TextIO, names: Sequence[str], values: np.ndarray) -> None:

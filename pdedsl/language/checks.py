@@ -8,7 +8,6 @@ from pdedsl.language.diagnostics import Refusal, Report, counted
 from pdedsl.language.evaluator import Evaluator
 from pdedsl.language.exact import ExactSolution
 from pdedsl.language.exact_checks import check_against_exact, check_periodic
-from pdedsl.language.inference import refuse_unread
 from pdedsl.language.initial_checks import InitialChecks
 from pdedsl.language.interfaces import Interfaces
 from pdedsl.language.real_values import check_real
@@ -46,7 +45,6 @@ def run_checks(
         in_time.refuse_wrong_count(exact.statements.keys() >= set(range(len(frame.unknowns))), has_data)
     if report.failed:
         return
-    refuse_unread([each.term for each in stated], evaluator)
     in_time.warn_of_corners()
     with suppress(Refusal):  # an operator too large to analyse is not wrong for that
         warn_of_open_boundary(stated, calculus, report)

@@ -1,11 +1,12 @@
 """The `infer` statements: first guesses, and whether training could ever move them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import sympy
 
 from pdedsl.language import algebra
 from pdedsl.language.calculus import Calculus
+from pdedsl.language.derivatives import coefficients_of
 from pdedsl.language.diagnostics import Refusal
 from pdedsl.language.evaluator import Evaluator, describe
 from pdedsl.language.syntax import Script
@@ -40,9 +41,23 @@ def refuse_lost_gradient(expressions: Iterable[sympy.Basic], calculus: Calculus)
             )
 
 
-def refuse_unread(terms: Sequence[Term], evaluator: Evaluator) -> None:
+def refuse_immovable(terms: Sequence[Term], guesses: Mapping[str, float], evaluator: Evaluator) -> None:
+    """The constants that training would leave at their first guesses."""
     calculus = evaluator.calculus
-    read = {symbol.name for term in terms for symbol in calculus.inferred_in(*term.residual.components)}
-    for name in (name for name in calculus.frame.inferred if name not in read):
-        message = f"no equation or condition depends on `{name}`, so it cannot be inferred"
-        evaluator.report.error(evaluator.scope.declarations[name].name.span, message, "use it, or remove this line")
+    residuals = [each for term in terms for each in term.residual.components]
+    for name, guess in guesses.items():
+        symbol, declaration = calculus.symbol(calculus.frame.fields.index(name)), evaluator.scope.declarations[name]
+        with evaluator.report.attempt(declaration.name.span):
+            if not (readers := [each for each in residuals if symbol in algebra.symbols_in(each)]):
+                message = f"no equation or condition depends on `{name}`, so it cannot be inferred"
+                raise Refusal(message, "use it, or remove this line")
+            if all(slope == 0 for slope in _slopes_at(symbol, guess, readers)):
+                raise Refusal(f"at its first guess, nothing changes with `{name}`", "start from another value")
+
+
+def _slopes_at(symbol: sympy.Symbol, guess: float, residuals: Sequence[sympy.Expr]) -> list[sympy.Expr]:
+    slopes = [slope for residual in residuals for slope in coefficients_of([symbol], residual)]
+    try:
+        return [algebra.substitute(slope, {symbol: algebra.from_float(guess)}) for slope in slopes]
+    except Refusal as refusal:
+        raise Refusal(f"at the first guess of `{symbol}`: {refusal.message}", "start from another value") from None

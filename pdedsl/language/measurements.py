@@ -1,5 +1,6 @@
 """Reads the tables that `data` and `reference` name."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -54,6 +55,7 @@ class Measurements:
             lacking = f"no value for {' or '.join(measured)}" if len(table.lines) else "no rows below its header"
             raise Refusal(f"{name} has {lacking}")
         self._refuse_outside(name, table, np.any(list(measured.values()), axis=0))
+        self._warn_of_near_names(statement.children[0], table)
         for field, rows in measured.items():
             if rows.any():
                 yield field, AtRows(table.required[rows], table.optional[field][rows], (name,))
@@ -69,12 +71,21 @@ class Measurements:
             message, _, help = str(error).partition("; ")
             raise Refusal(message, help) from None
 
+    def _warn_of_near_names(self, name: Node, table: Table) -> None:
+        """`V` or `v (m/s)` was probably meant for the unknown `v`."""
+        lacking = {each.lower(): each for each in self._evaluator.calculus.frame.unknowns if each not in table.optional}
+        for heading in table.ignored:
+            stem = re.split(r"[\W_]", re.sub(r"\[(\d+)]", r"\1", heading))[0]
+            if unknown := lacking.get(stem.lower()):
+                help = f"if it holds the values of `{unknown}`, head it with just that name"
+                self._evaluator.report.warn(name.span, f"the column `{heading}` is ignored", help)
+
     def _refuse_outside(self, name: str, table: Table, used: np.ndarray) -> None:
         frame = self._evaluator.calculus.frame
         outside = np.flatnonzero(used & ~near_domain(frame, table.required))
         if len(outside):
             where = point_name(frame, table.required[outside[0]], digits=8)
-            others = f", as are {len(outside) - 1:,} more" if len(outside) > 1 else ""
+            others = f", and so {'is' if more == 1 else 'are'} {more:,} more" if (more := len(outside) - 1) else ""
             raise Refusal(
                 f"{name}:{table.lines[outside[0]]}: the point {where} is outside the domain{others}",
                 "check the units and the order of the columns, or remove such rows",

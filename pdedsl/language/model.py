@@ -15,7 +15,7 @@ from pdedsl.language.diagnostics import AlreadyReported, Refusal, Report, neares
 from pdedsl.language.evaluator import Evaluator
 from pdedsl.language.exact import ExactSolution
 from pdedsl.language.frame import establish_frame
-from pdedsl.language.inference import read_guesses
+from pdedsl.language.inference import read_guesses, refuse_immovable
 from pdedsl.language.interfaces import Interfaces
 from pdedsl.language.measurements import FileReader, Measurements
 from pdedsl.language.measures import expressions_of, read_measures
@@ -57,10 +57,13 @@ def _checked_problem(script: Script, evaluator: Evaluator, read_file: FileReader
     equations = [each for each in stated if each.term.kind == "equation"]
     interfaces = Interfaces(equations, evaluator.calculus, evaluator.report)
     run_checks(script, evaluator, stated, exact, interfaces)
+    terms = (*(each.term for each in stated + interfaces.terms), *tables.terms)
+    if not evaluator.report.failed:  # a statement that was refused may be the one that reads a constant
+        refuse_immovable(terms, guesses, evaluator)
     return replace(
         evaluator.calculus.frame,
         constants=constants,
-        terms=(*(each.term for each in stated + interfaces.terms), *tables.terms),
+        terms=terms,
         kinks=interfaces.kinks(),
         exact=exact.by_name(),
         inferred=guesses,

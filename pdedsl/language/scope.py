@@ -67,7 +67,7 @@ class Scope:
             raise self._explain(node, local)
         if found[0] not in local and found[0] in self.doubtful:
             raise AlreadyReported
-        self.used.add(self._vectors.get(found[0], found[0]))
+        self.used.update(self._vectors.get(each, each) for each in (found[0], *(self._axis_names[a] for a in found[1])))
         return found
 
     def check_names(self, node: Node, local: frozenset[str] = frozenset()) -> None:

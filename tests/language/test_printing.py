@@ -7,6 +7,7 @@ import sympy
 
 from pdedsl.language import expression_text, load, parse, to_latex, to_text
 from pdedsl.language.numeric import Values
+from pdedsl.problem import MEASURED, VOLUME, AtRows
 from pdedsl.resources import bundled_models
 
 HERE = Path(__file__).parent
@@ -16,17 +17,18 @@ x, y = sympy.symbols("x y", real=True)
 
 
 def outline(problem):
-    terms = [(term.kind, term.place, term.partials) for term in problem.terms]
+    places = [term.place.files if isinstance(term.place, AtRows) else term.place for term in problem.terms]
+    terms = [(term.kind, place, term.partials) for term, place in zip(problem.terms, places, strict=True)]
     frame = problem.inputs, problem.shape, problem.time_span, problem.unknowns, problem.periodic
+    frame += problem.parameters, problem.inferred, list(problem.references)
     return terms, frame, set(problem.kinks), problem.solver, problem.measures, list(problem.exact)
 
 
 def sampled_sides(problem):
     """SymPy may group a reread product differently, so formulas are compared by value."""
     sides = [side for term in problem.terms for side in term.left + term.right] + list(problem.exact.values())
-    symbols = sorted(
-        {*problem.inputs, *problem.normal, *(each for term in problem.terms for each in term.partials)}, key=str
-    )
+    partials = [each for term in problem.terms for each in term.partials]
+    symbols = sorted({*problem.inputs, *problem.normal, *partials, MEASURED, VOLUME}, key=str)
     values = Values(dict(zip(symbols, np.random.default_rng(0).uniform(0.1, 0.6, (len(symbols), 20)), strict=True)))
     return np.array([values(side) for side in sides])
 
@@ -35,7 +37,7 @@ def sampled_sides(problem):
 def test_a_printed_model_reads_back_as_the_same_problem(path):
     problem = load(path)
     text = to_text(problem)
-    again = parse(text)
+    again = parse(text, files=problem.files)
     assert not re.search(r"= (manufactured|exact)", text)
     assert outline(again) == outline(problem)
     np.testing.assert_allclose(sampled_sides(again), sampled_sides(problem), rtol=1e-9, atol=1e-300)
@@ -77,7 +79,15 @@ def test_latex_has_a_row_for_each_term():
     assert sum(r"\text{across }" in row for row in rows) == 2
 
 
+def test_an_integral_is_printed_as_it_was_written():
+    problem = parse("domain x in [0, 2]\nunknown u\nequation u_x = 1\nconstraint 3*integral(u + x) = mean(u) + 1")
+    assert "constraint 3*integral(u + x) = mean(u) + 1\n" in to_text(problem)
+    assert r"3 \int_{\Omega} \left(u + x\right) \, d\Omega &= 1 + \frac{1}{|\Omega|} \int" in to_latex(problem)
+
+
 def test_the_examples_in_the_manual_are_valid():
+    (table,) = re.findall(r"```csv\n(.*?)```", MANUAL, re.DOTALL)
+    files = dict.fromkeys(["probes.csv", "fem.csv"], table.encode())
     examples = re.findall(r"```pde\n(.*?)```", MANUAL, re.DOTALL)
     assert len(examples) >= 3
-    assert [parse(example).warnings for example in examples] == [()] * len(examples)
+    assert [parse(example, files=files).warnings for example in examples] == [()] * len(examples)
