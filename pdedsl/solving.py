@@ -26,6 +26,7 @@ from pdedsl.folders import claimed
 from pdedsl.lowering import lower
 from pdedsl.problem import Problem
 from pdedsl.report.accuracy import Accuracy
+from pdedsl.report.references import beside_exact, reference_errors
 from pdedsl.report.stated import stated_errors
 from pdedsl.settings import Settings
 from pdedsl.solution import Solution
@@ -98,6 +99,7 @@ class _Job:
             self._store(loop.checkpoint())
             progress(self._history[-1])
         outcome = loop.outcome()
+        referred = reference_errors(problem, system, outcome.network)
         versions = {package: version(package) for package in ("pdedsl", "torch", "sympy", "numpy", "lark")}
         solution = Solution(
             problem=problem,
@@ -109,8 +111,8 @@ class _Job:
             message=outcome.verdict.message,
             residual=outcome.residual,
             estimated_error=outcome.estimated_error,
-            errors=accuracy.errors(outcome.network),
-            measures=stated_errors(problem, system, outcome.network),
+            errors=referred | accuracy.errors(outcome.network),
+            measures=stated_errors(problem, system, outcome.network) | beside_exact(problem, referred),
             stage_samples=self._stage_samples,
             versions=versions,
             seconds=earlier + time.monotonic() - self._began,

@@ -62,10 +62,10 @@ class Accuracy:
     def _at(self, draw: Draw, network: Network) -> dict[str, FieldError]:
         weights = draw.log_weights.double().exp()
         pairs = zip(self._error(draw.points, network).double().T, self._exact(draw.points).double().T, strict=True)
-        return {name: _compare(*pair, weights) for name, pair in zip(self._names, pairs, strict=True)}
+        return {name: compare(*pair, weights) for name, pair in zip(self._names, pairs, strict=True)}
 
 
-def _compare(error: Tensor, exact: Tensor, weights: Tensor) -> FieldError:
+def compare(error: Tensor, exact: Tensor, weights: Tensor) -> FieldError:
     defined = exact.isfinite()
     error, exact, weights = error[defined], exact[defined], weights[defined]
     missed, whole = weights * error.square(), weights * exact.square() if exact.any() else weights
