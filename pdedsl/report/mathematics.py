@@ -12,7 +12,7 @@ from latex2mathml.converter import convert_to_element
 from markupsafe import Markup
 
 from pdedsl.geometry import Box
-from pdedsl.problem import Inside, Problem, Term
+from pdedsl.problem import AtRows, Inside, Problem, Term
 from pdedsl.report.abridging import DOTS, folded, is_short, shortened
 
 _MOST_ROWS = 24
@@ -49,6 +49,7 @@ def typeset(problem: Problem) -> list[Row]:
 
 
 def _frame(problem: Problem) -> Iterator[Row]:
+    from pdedsl.language.latex import first_guesses, parameter_ranges
     from pdedsl.language.printing import point_text, shape_text
 
     if (shape := problem.shape) is not None:
@@ -64,6 +65,8 @@ def _frame(problem: Problem) -> Iterator[Row]:
             yield Row("domain", _mathml(membership), note="Ω = " + _brief(shape_text(shape), 200))
     if problem.time_span is not None:
         yield Row("time", _mathml(rf"{sympy.latex(problem.time)} \in {point_text(problem.time_span)}"))
+    yield from (Row("parameter", _mathml(each)) for each in parameter_ranges(problem)[:_MOST_ROWS])
+    yield from (Row("infer", _mathml(each)) for each in first_guesses(problem)[:_MOST_ROWS])
     if problem.periodic:
         names = [sympy.latex(problem.space[axis]) for axis in problem.periodic]
         yield Row("periodic", _mathml(", ".join(names if len(names) <= 10 else [*names[:3], r"\dots", names[-1]])))
@@ -74,6 +77,7 @@ def _row(problem: Problem, term: Term, number: int) -> Row:
 
     left, right = (folded(problem, term.partials, side) for side in (*term.left, *term.right))
     notes = ["derived from the exact solution"] if term.manufactured else []
+    notes += term.place.files if isinstance(term.place, AtRows) else ()
     if term.manufactured and not is_short(right):
         right = sympy.Symbol(f"f_{{{number}}}")
     left, right = shortened(left), shortened(right)

@@ -75,9 +75,9 @@ def choose_views(solution: "Solution", most: int) -> list[View]:
     shown = list(axes)
     whole = View(axes, low[shown], high[shown], through, _fits_to_scale(problem, axes, high - low))
     views, zooms = [whole], _zoomed(whole, profiles)
-    if problem.time is not None and len(problem.inputs) > 2:
-        views = [_at_time(problem, whole, time) for time in np.linspace(low[-1], high[-1], 3)[-most:]]
-        zooms = [_at_time(problem, zoom, peak[-1]) for zoom in zooms]
+    if problem.time_span is not None and len(problem.space) > 1:
+        views = [_at_time(problem, whole, time) for time in np.linspace(*problem.time_span, 3)[-most:]]
+        zooms = [_at_time(problem, zoom, peak[len(problem.space)]) for zoom in zooms]
     return [*views, *zooms][:most]
 
 
@@ -88,13 +88,13 @@ def affordable_points(solution: "Solution") -> int:
 
 
 def describe_slice(problem: Problem, view: View) -> str:
-    """The coordinates that the view holds fixed, time aside."""
+    """The coordinates and parameters that the view holds fixed, time aside."""
     low, high = input_bounds(problem)
     decimals = 3 - np.floor(np.log10(np.subtract(high, low))).astype(int)
     fixed = [
         f"{symbol.name} = {round(view.through[axis], decimals[axis]) + 0.0:g}"
-        for axis, symbol in enumerate(problem.space)
-        if axis not in view.axes
+        for axis, symbol in enumerate(problem.inputs)
+        if axis not in view.axes and symbol != problem.time
     ]
     return ", ".join(fixed if len(fixed) <= 10 else [*fixed[:8], "…", fixed[-1]])
 
@@ -108,9 +108,10 @@ def _spread_points(problem: Problem) -> np.ndarray:
 def _leading_field(solution: "Solution") -> _Field:
     """An exact field if there is one, so that a peak that the solver missed is still shown."""
     problem = solution.problem
-    if not problem.exact:
+    name = next((name for name in problem.unknowns if name in problem.exact), None)
+    if name is None:
         return lambda points: solution(points).reshape(len(points), len(problem.unknowns))[:, 0]
-    exact_at, name = lower_exact(problem), next(iter(problem.exact))
+    exact_at = lower_exact(problem)
     return lambda points: np.where(in_domain(problem, points), exact_at(torch.from_numpy(points))[name].numpy(), np.nan)
 
 
@@ -140,10 +141,13 @@ def _climbed(height: _Field, point: np.ndarray, directions: np.ndarray) -> np.nd
 
 
 def _liveliest_axes(problem: Problem, profiles: np.ndarray) -> tuple[int, ...]:
-    if len(problem.inputs) <= 2:
-        return tuple(range(len(problem.inputs)))
-    in_space = profiles[: len(problem.space)]
-    drops = in_space.max(1) - np.where(in_space < 0, in_space.max(), in_space).min(1)
+    in_space_and_time = len(problem.inputs) - len(problem.parameters)
+    if len(problem.inputs) <= 2 or in_space_and_time == 2:
+        return tuple(range(len(problem.inputs)))[:2]
+    drops = profiles.max(1) - np.where(profiles < 0, profiles.max(), profiles).min(1)
+    if in_space_and_time == 1:  # a parameter takes the second axis
+        return 0, 1 + int(drops[1:].argmax())
+    drops = drops[: len(problem.space)]
     # Of the axes along which much happens, the first ones, so that a round peak is shown in x1 and x2.
     return tuple(sorted(np.argsort(-np.minimum(drops, drops.max() / 2), kind="stable")[:2].tolist()))
 
@@ -169,7 +173,9 @@ def _fits_to_scale(problem: Problem, axes: tuple[int, ...], extents: np.ndarray)
 
 def _at_time(problem: Problem, view: View, time: float) -> View:
     note = f"{problem.time} = {time:.3g}, {view.note}".removesuffix(", ")
-    return replace(view, through=np.append(view.through[:-1], time), note=note)
+    through = view.through.copy()
+    through[len(problem.space)] = time
+    return replace(view, through=through, note=note)
 
 
 def _zoomed(whole: View, profiles: np.ndarray) -> list[View]:

@@ -44,3 +44,12 @@ def test_a_comparison_is_escaped_and_an_interface_keeps_its_divergence_form():
 
 def test_a_long_place_keeps_the_name_that_the_model_gave_it():
     assert rows(pdedsl.load("four_holes"), "boundary")[0].place == "on holes"
+
+
+def test_integrals_parameters_inferred_constants_and_data_have_their_rows():
+    inverse = pdedsl.load("infer_diffusivity")
+    assert read(rows(pdedsl.load("fokker_planck"), "constraint")[0].formula) == "∫ΩpdΩ=1"
+    assert read(rows(pdedsl.load("surrogate8p"), "parameter")[0].formula) == "ξ1,…,ξ8∈[−1,1]"
+    assert read(rows(inverse, "infer")[0].formula) == "k,startingfrom1"
+    (data,) = rows(inverse, "data")
+    assert (read(data.formula), read(data.place), data.note) == ("u=measured", "at200points", *inverse.files)

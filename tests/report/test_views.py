@@ -45,3 +45,15 @@ def test_a_wave_is_not_zoomed(views_of):
 def test_a_plane_is_shown_at_several_times(views_of, most, times):
     _, views = views_of("domain x in [0, 1], y in [0, 1]\ntime t in [0, 2]", "x*y + t", most)
     assert [(view.axes, view.through[-1], view.note) for view in views] == [((0, 1), t, f"t = {t}") for t in times]
+
+
+def test_the_liveliest_parameter_is_shown_beside_a_single_coordinate(views_of):
+    problem, (whole,) = views_of("domain x in [0, 1]\nparameter a in [1, 2]^3", "sin(3*x)*(9 + a1 + a2 + 5*a3)")
+    assert whole.axes == (0, 3)
+    assert describe_slice(problem, whole).startswith("a1 = ")
+
+
+def test_a_family_in_time_is_shown_at_three_times_and_one_parameter_value(views_of):
+    problem, views = views_of("domain x in [0, 1]^2\ntime t in [0, 4]\nparameter a in [5, 6]", "a*t*(1 + x1*x2)")
+    assert [view.through[2:].tolist() for view in views] == [[time, views[0].through[3]] for time in (0, 2, 4)]
+    assert describe_slice(problem, views[0]).startswith("a = ")
