@@ -69,6 +69,7 @@ class Run:
         """It ends in a digest of all that decides the result, so no other run can be taken for this one."""
         problem = self.problem
         identity = [problem.name, problem.text.splitlines(), dict(problem.overrides), asdict(self.settings_in_force)]
+        identity += [hashlib.sha256(content).hexdigest() for content in problem.files.values()]
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
         return f"{for_file_name(str(self.case))}-{self.sampler}-seed{self.seed}-{digest}"
 
@@ -116,7 +117,7 @@ def _read(model: Model, constants: Mapping[str, str]) -> "Problem":
 
     if isinstance(model, str | PathLike):
         return language.load(model, constants)
-    return language.parse(model.text, model.name, {**model.overrides, **constants})
+    return language.parse(model.text, model.name, {**model.overrides, **constants}, files=model.files)
 
 
 def _distinct(problems: Iterable["Problem"]) -> list["Problem"]:
@@ -124,7 +125,8 @@ def _distinct(problems: Iterable["Problem"]) -> list["Problem"]:
     by_name: dict[str, Problem] = {}
     distinct = {}
     for problem in problems:
-        if by_name.setdefault(problem.name, problem).text != problem.text:
+        first = by_name.setdefault(problem.name, problem)
+        if (first.text, first.files) != (problem.text, problem.files):
             raise InputError(f"two different models are both named {printable(problem.name)}; rename one")
         distinct[problem.name, *sorted(problem.overrides.items())] = problem
     return list(distinct.values())

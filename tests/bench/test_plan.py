@@ -65,3 +65,12 @@ def test_bad_input_is_refused(wave, changes, message):
 def test_two_models_cannot_share_a_name(wave):
     with pytest.raises(pdedsl.InputError, match="both named model"):
         plan(pdedsl.parse(wave.read_text()), pdedsl.parse(wave.read_text() + "# another"))
+
+
+def test_a_run_is_known_by_its_tables_too(wave):
+    wave.write_text(wave.read_text() + '\nreference "fem.csv"\n')
+    names = set()
+    for value in (1, 2):
+        wave.with_name("fem.csv").write_text(f"x,u\n0.5,{value}\n")
+        names |= {plan(wave)[0].folder_name, plan(pdedsl.load(wave))[0].folder_name}
+    assert len(names) == 2
