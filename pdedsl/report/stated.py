@@ -22,6 +22,8 @@ def stated_errors(problem: Problem, system: System, network: Network) -> dict[st
         points = torch.from_numpy(nodes[in_domain(problem, nodes)]).to(network.scale)
         computed = evaluate(system.values, network, points)
         for name, exact in lower_exact(problem)(points).items():
+            if name in problem.inferred:  # a constant has no error on a grid
+                continue
             label = f"{_NORM_NAMES[norm]} of {name} on {_grid_label(problem, grid)}"
             errors[label] = _error(norm, computed[:, problem.unknowns.index(name)].double(), exact.double())
     return errors
