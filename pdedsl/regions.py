@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import sympy
 
 from pdedsl.geometry import (
@@ -12,6 +13,7 @@ from pdedsl.geometry import (
     FixedPoint,
     Interior,
     LevelSet,
+    Listed,
     Nowhere,
     Part,
     Plane,
@@ -23,7 +25,18 @@ from pdedsl.geometry import (
 )
 from pdedsl.geometry.arrays import flags, namespace
 from pdedsl.geometry.shape import ROUNDING, Bounds, Tolerance
-from pdedsl.problem import AcrossInterface, AtPoint, AtTime, Inside, OnBoundary, Place, Problem, Selection
+from pdedsl.problem import (
+    AcrossInterface,
+    AtPoint,
+    AtRows,
+    AtTime,
+    Inside,
+    OnBoundary,
+    OverSpace,
+    Place,
+    Problem,
+    Selection,
+)
 
 Compiled = Callable[[Array, Array | None], Sequence[Array]]
 Compiler = Callable[[Sequence[sympy.Basic]], Compiled]
@@ -51,6 +64,11 @@ def region_of(problem: Problem, place: Place, compile: Compiler) -> Region:
     match place:
         case Inside():
             return Interior(_input_shape(problem))
+        case AtRows(points, values):
+            return Listed(points, values)
+        case OverSpace() if shape is not None:
+            # Only the time and the parameters count; the nodes of a rule take the place of this point in space.
+            return _throughout(FixedPoint(np.mean(shape.bounds, 0)), _ranges_beyond_space(problem))
         case AtTime(time):
             instant = _throughout(FixedPoint([time]), _parameter_ranges(problem))
             return instant if shape is None else ProductRegion(Interior(shape), instant)

@@ -20,7 +20,7 @@ from pdedsl.errors import InputError
 from pdedsl.folders import write_whole
 from pdedsl.report.accuracy import FieldError
 from pdedsl.settings import Settings
-from pdedsl.solution import Solution
+from pdedsl.solution import Inferred, Solution
 
 FORMAT = 2
 MODEL, RECORD, WEIGHTS, CHECKPOINT = "model.pde", "run.json", "weights.safetensors", "checkpoint.safetensors"
@@ -104,6 +104,7 @@ def _solution_from(folder: Path, record: dict[str, Any]) -> Solution:
         raise InputError(f"{changed} was changed after the solve, so the stored weights do not belong to it")
     tensors = safetensors.torch.load((folder / WEIGHTS).read_bytes())
     summary = _with_nan(record["summary"])
+    errors = _with_nan(summary.get("standard_errors", {}))
     return Solution(
         problem=language.parse(text, record["name"], record["overrides"], str(folder / MODEL), files),
         settings=Settings().updated(record["settings"]),
@@ -117,6 +118,10 @@ def _solution_from(folder: Path, record: dict[str, Any]) -> Solution:
         seconds=summary["seconds"],
         errors={name: FieldError(**_with_nan(error)) for name, error in summary.get("errors", {}).items()},
         measures=_with_nan(summary.get("measures", {})),
+        inferred={
+            name: Inferred(value, errors[name]) for name, value in _with_nan(summary.get("inferred", {})).items()
+        },
+        noise=_with_nan(summary.get("noise", {})),
         stage_samples=[
             tensors[name] for index in range(len(record["history"])) if (name := f"samples{index}") in tensors
         ],

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -25,6 +25,11 @@ from pdedsl.report.accuracy import FieldError
 from pdedsl.settings import Settings
 
 
+class Inferred(NamedTuple):
+    value: float
+    standard_error: float
+
+
 @dataclass(frozen=True)
 class Solution:
     problem: Problem = field(repr=False)
@@ -39,6 +44,8 @@ class Solution:
     seconds: float
     errors: Mapping[str, FieldError]  # for each unknown with an `exact` line
     measures: Mapping[str, float] = field(default_factory=dict)  # the error in each measure that the model states
+    inferred: Mapping[str, Inferred] = field(default_factory=dict)
+    noise: Mapping[str, float] = field(default_factory=dict)  # the root mean square misfit of each column of data
     # For each stage of the history, some of its interior training points; none in a run of format 1.
     stage_samples: Sequence[Tensor] = field(default=(), repr=False)
     versions: Mapping[str, str] = field(default_factory=dict, repr=False)  # of the libraries that made the run
@@ -71,7 +78,13 @@ class Solution:
             "residual": self.residual,
             "seconds": self.seconds,
         }
-        found = {"errors": {name: asdict(e) for name, e in self.errors.items()}, "measures": dict(self.measures)}
+        found = {
+            "errors": {name: asdict(e) for name, e in self.errors.items()},
+            "measures": dict(self.measures),
+            "inferred": {name: each.value for name, each in self.inferred.items()},
+            "standard_errors": {name: each.standard_error for name, each in self.inferred.items()},
+            "noise": dict(self.noise),
+        }
         return summary | {key: value for key, value in found.items() if value}
 
     def _repr_html_(self) -> str:

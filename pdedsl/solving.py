@@ -1,5 +1,6 @@
 """The driver: settings, lowering, training, errors, and the run folder."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -18,7 +19,7 @@ from pdedsl.engine.loop import Loop
 from pdedsl.engine.memory import Checkpoint
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.ranks import ALONE, Ranks
-from pdedsl.engine.records import Stage
+from pdedsl.engine.records import Outcome, Stage
 from pdedsl.engine.storage import restored, stored
 from pdedsl.engine.work import INTERRUPTED
 from pdedsl.errors import InputError
@@ -29,9 +30,9 @@ from pdedsl.report.accuracy import Accuracy
 from pdedsl.report.references import beside_exact, reference_errors
 from pdedsl.report.stated import stated_errors
 from pdedsl.settings import Settings
-from pdedsl.solution import Solution
+from pdedsl.solution import Inferred, Solution
 
-_NUMBERS_KEPT_A_STAGE = 3000
+_NUMBERS_KEPT_A_STAGE = 6000
 
 
 def solve(
@@ -52,7 +53,7 @@ def solve(
     """
     if resume and out is None:
         raise InputError("resuming needs the folder of the run: give it as --out")
-    _refuse_idle_unknowns(problem)
+    refuse_idle_unknowns(problem)
     ranks, folder = Ranks.of_process_group() if distributed else ALONE, None if out is None else Path(out)
     with ExitStack() as stack:
         past = None
@@ -110,7 +111,9 @@ class _Job:
             status=outcome.verdict.status,
             message=outcome.verdict.message,
             residual=outcome.residual,
-            estimated_error=outcome.estimated_error,
+            estimated_error=outcome.estimate.error,
+            inferred=_inferred(problem, outcome),
+            noise=outcome.estimate.noise,
             errors=referred | accuracy.errors(outcome.network),
             measures=stated_errors(problem, system, outcome.network) | beside_exact(problem, referred),
             stage_samples=self._stage_samples,
@@ -125,7 +128,12 @@ class _Job:
             self._ranks.led(lambda: write_checkpoint(folder, resumption))
 
 
-def _refuse_idle_unknowns(problem: Problem) -> None:
+def _inferred(problem: Problem, outcome: Outcome) -> dict[str, Inferred]:
+    errors = outcome.estimate.standard_errors or [math.nan] * len(problem.inferred)
+    return dict(zip(problem.inferred, map(Inferred, outcome.network.constants().tolist(), errors), strict=True))
+
+
+def refuse_idle_unknowns(problem: Problem) -> None:
     read = {partial.unknown for term in problem.terms for partial in term.partials.values()}
     if idle := [f"`{name}`" for index, name in enumerate(problem.unknowns) if index not in read]:
         raise InputError(f"no equation or condition says anything about {', '.join(idle)}")

@@ -18,7 +18,6 @@ _COMMENT = re.compile(r"%|#(?![A-Z][A-Z/0]+[!?]?$)")
 _MAYBE_BLANK = re.compile(rf'[\s"{_DELIMITERS}]*([#%]|$)')
 _NO_VALUE = ("", "na", "n/a", "#n/a", "nan")
 _MOST_LINES_ABOVE_HEADER = 100
-_FORMULA_STARTS = ("=", "+", "-", "@")
 _NUMBERS_AT_ONCE = 1_000_000
 
 
@@ -60,10 +59,10 @@ def read_table(
 
 
 def write_columns(file: TextIO, names: Sequence[str], values: np.ndarray) -> None:
-    """At full precision, with an empty cell for NaN. An apostrophe keeps a name such as `-u_x` from being a formula."""
+    """At full precision, with an empty cell for NaN."""
     import pyarrow.csv  # prints numbers many times faster than Python does
 
-    csv.writer(file, lineterminator="\n").writerow("'" * name.startswith(_FORMULA_STARTS) + name for name in names)
+    csv.writer(file, lineterminator="\n").writerow(names)
     length = _NUMBERS_AT_ONCE // len(names) + 1
     for start in range(0, len(values), length):
         columns = [pyarrow.array(column, mask=np.isnan(column)) for column in values[start : start + length].T]

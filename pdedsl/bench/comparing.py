@@ -17,7 +17,7 @@ from pdedsl.engine.ranks import ALONE, Ranks
 from pdedsl.errors import InputError
 from pdedsl.runs import is_finished, open_run
 from pdedsl.solution import Solution
-from pdedsl.solving import _refuse_idle_unknowns, solve
+from pdedsl.solving import refuse_idle_unknowns, solve
 
 SOLVES, PLOTS = "solves", "plots"
 _LONGEST_WAIT = timedelta(days=30)
@@ -88,7 +88,7 @@ def compare(
 
 def _refuse_what_would_fail_later(runs: Sequence[Run], ranks: Ranks) -> None:
     for run in runs:
-        _refuse_idle_unknowns(run.problem)
+        refuse_idle_unknowns(run.problem)
         device_named(run.settings_in_force.device)
     if len(set(ranks.gather(tuple(run.folder_name for run in runs)))) > 1:
         raise InputError("the ranks were given different models or settings; every machine needs the same files")

@@ -78,4 +78,8 @@ def _print_result(solution: "pdedsl.Solution", folder: Path, report: Path) -> No
         )
     for label, value in solution.measures.items():
         print(f"{label}: {value:.2e}")
+    for name, (value, standard_error) in solution.inferred.items():
+        print(f"{name} = {value:.9g} ± {standard_error:.2g}")
+    for label, noise in solution.noise.items():
+        print(f"noise {noise:.2g} in {label}")
     print(f"run {folder}\nreport {report}")

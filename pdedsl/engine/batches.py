@@ -93,13 +93,13 @@ class Batch:
 
 def weighted_rows(term: Term, weights: Tensor) -> Tensor:
     """From (point, component) to (point, site, component)."""
-    return torch.stack([weights * site.weight for site in term.sites], 1)
+    return torch.stack([weights * site.weight for site in term.sites], 1).expand(-1, term.site_count, -1).contiguous()
 
 
 def batches_of(term: Term, points: Points, weights: Tensor, network: Network) -> Iterator[Batch]:
     """`weights` is (point, component)."""
     expression = term.expression
-    pieces = min(len(points), math.ceil(len(points) * len(term.sites) / chunk_length(network, expression)))
+    pieces = min(len(points), math.ceil(len(points) * term.site_count / chunk_length(network, expression)))
     for piece in range(pieces):
         part = slice(len(points) * piece // pieces, len(points) * (piece + 1) // pieces)
         jet = network.prepare(expression.channels, expression.features(points.sites[part].flatten(0, 1)))

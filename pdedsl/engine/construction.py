@@ -8,7 +8,7 @@ from torch.nn.functional import normalize, pad
 
 from pdedsl.engine.anchors import Anchors
 from pdedsl.engine.blocks import Blocks
-from pdedsl.engine.network import OUTPUT, PROJECTION, Network, hidden_name
+from pdedsl.engine.network import CONSTANTS, OUTPUT, PROJECTION, Network, hidden_name
 from pdedsl.engine.randomness import Random
 
 # Up to this many features every unit gets a whole quadratic of its own.
@@ -17,7 +17,7 @@ _MOST_FOR_ALL_PRODUCTS = 4
 _MOST_FOR_PROJECTION = 24
 
 
-def empty_network(features: Tensor, unknowns: int, depth: int, kind: str) -> Network:
+def empty_network(features: Tensor, unknowns: int, depth: int, kind: str, constants: int = 0) -> Network:
     """A network with no hidden units, whose inputs span [-1, 1] on the given values of the features."""
     low, high = features.aminmax(dim=0)
     count = len(low)
@@ -32,13 +32,15 @@ def empty_network(features: Tensor, unknowns: int, depth: int, kind: str) -> Net
         layers[PROJECTION], forms = pad(forms, (0, 1)), forms[:0]
     layers[hidden_name(0)] = features.new_zeros(0, count + len(forms) + len(layers.get(PROJECTION, ())) + 1)
     layers |= {hidden_name(index): features.new_zeros(0, 1) for index in range(1, depth)}
-    layers[OUTPUT] = features.new_zeros(unknowns, count + 1)
+    layers[OUTPUT] = features.new_zeros(unknowns, 1 if kind == "mlp" else count + 1)
+    if constants:
+        layers[CONSTANTS] = features.new_zeros(constants, 1)
     return Network(
         Blocks.of(layers),
         centre=(low + high) / 2,
         radius=torch.where(high > low, (high - low) / 2, 1),
-        offset=low.new_zeros(unknowns),
-        scale=low.new_ones(unknowns),
+        offset=low.new_zeros(unknowns + constants),
+        scale=low.new_ones(unknowns + constants),
         forms=forms,
         first_activation="sine" if kind == "sine" else "tanh",
         skips=kind != "mlp",

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from pdedsl.engine.batches import TrainingSet
-from pdedsl.engine.network import PROJECTION, Network
+from pdedsl.engine.network import OUTPUT, PROJECTION, Network
 from pdedsl.engine.terms import Expression
 
 # Against the plain length of the step in the other layers, without and with a projection.
@@ -23,29 +23,27 @@ _MOST_POINTS = 2000
 
 @dataclass(frozen=True)
 class Metric:
-    """A positive definite matrix over `size` weights: the identity, but for a leading block."""
+    """A positive definite matrix over the weights: a leading block, and then a diagonal."""
 
     leading: Tensor
-    size: int
+    diagonal: Tensor
 
     def times(self, vector: Tensor) -> Tensor:
-        return torch.cat([self.leading @ vector[: len(self.leading)], vector[len(self.leading) :]])
+        return torch.cat([self.leading @ vector[: len(self.leading)], self.diagonal * vector[len(self.leading) :]])
 
     def added_to(self, matrix: Tensor, factor: float) -> Tensor:
         total, split = matrix.clone(), len(self.leading)
         total[:split, :split].add_(self.leading, alpha=factor)
-        total.diagonal()[split:].add_(factor)
+        total.diagonal()[split:].add_(self.diagonal, alpha=factor)
         return total
 
     @cached_property
     def root(self) -> Tensor:
         """Rows whose Gram matrix it is."""
-        root, split = self.leading.new_zeros(self.size, self.size).fill_diagonal_(1), len(self.leading)
-        root[:split, :split] = torch.linalg.cholesky_ex(self.leading).L.T
-        return root
+        return torch.block_diag(torch.linalg.cholesky_ex(self.leading).L.T, self.diagonal.sqrt().diag())
 
 
-def step_metric(network: Network, values: Expression, sets: Sequence[TrainingSet]) -> Metric:
+def step_metric(network: Network, values: Expression, sets: Sequence[TrainingSet], caution: float) -> Metric:
     points = torch.cat([whole.points.sites[:, 0] for whole in sets])
     inputs = network.prepare(values.channels, values.features(points[:: 1 + len(points) // _MOST_POINTS]))
     done = network.forward(values.channels, inputs, reversible=True)
@@ -59,7 +57,9 @@ def step_metric(network: Network, values: Expression, sets: Sequence[TrainingSet
         reach = activity @ network.layers[first][:, -1 - len(network.layers[PROJECTION]) : -1].square()
         reach *= done.traces[PROJECTION].derivatives[1].square()
         stacks.insert(0, _second_moments(done.inputs[PROJECTION][0], reach, 0.1))
-    return Metric(_block_diagonal(stacks), network.size)
+    leading, diagonal = _block_diagonal(stacks), torch.ones_like(network.blocks.vector)
+    network.blocks.views(diagonal)[OUTPUT][:, -1] = caution
+    return Metric(leading, diagonal[len(leading) :])
 
 
 def _block_diagonal(stacks: Sequence[Tensor]) -> Tensor:

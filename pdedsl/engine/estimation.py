@@ -1,22 +1,27 @@
-"""The error, estimated without the exact solution by solving the linearised error equation on fresh points.
+"""How wrong a network is, found without the exact solution from the linearised problem on fresh points.
 
-The correction is sought in a wider network, and almost undamped: within the trained network's own reach it is zero.
+One factorisation serves three ends: the correction that would cancel the residual, the spread that noise in the data
+leaves, and any change that the problem cannot see at all. All are sought in a wider network, and almost undamped:
+within the trained network's own reach the correction is zero.
 """
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from pdedsl.engine.anchors import Anchors
-from pdedsl.engine.batches import Batch, batches_of, evaluate
+from pdedsl.engine.batches import Batch, Points, batches_of, evaluate
 from pdedsl.engine.construction import widened
 from pdedsl.engine.factors import Factor, lower_gram, ridged_root
 from pdedsl.engine.hardware import hardware_of
-from pdedsl.engine.network import Network
+from pdedsl.engine.network import OUTPUT, Network
+from pdedsl.engine.noise import looks_like_noise, noise_of
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.ranks import Ranks
+from pdedsl.engine.records import Estimate
 from pdedsl.engine.samplers import thinned
 from pdedsl.engine.sizes import Sizes
 from pdedsl.engine.survey import Survey
@@ -26,69 +31,156 @@ from pdedsl.engine.work import Work, factorisation_cost, jacobian_cost
 _WIDENING = 1.5
 _MORE_POINTS = 1.5
 _BYTES_A_PAIR = 320  # of the memory for each pair of weights, which bounds the time too
+_DRAWS = 3
+_LEAST_REMOVABLE = 0.05  # of the loss; chance alone lets the correction remove about a third
 
 
-def estimated_error(
+def estimate_of(
     network: Network, surveys: Sequence[Survey], anchors: Anchors, sizes: Sizes, work: Work, random: Random
-) -> float:
-    """The largest relative L2 error among the fields. `surveys` are of this network, at points it has not seen."""
-    loss = sum(survey.loss for survey in surveys)
-    if loss in (0, math.inf):
-        return loss
-    wider = widened(network, round(network.width * _WIDENING), anchors, random)
+) -> Estimate:
+    """`surveys` are of this network, at points that it has not seen."""
+    loss, system = sum(survey.loss for survey in surveys), sizes.system
+    if loss == math.inf:
+        return Estimate(math.inf)
+    wider = widened(network, round(network.width * _WIDENING), anchors, random).to(torch.float64)
+    if not loss:
+        # Constant fields read none of the hidden units, whose weights would then all seem to be free.
+        wider = wider.with_layers({OUTPUT: wider.layers[OUTPUT] + 1e-9 * random.normal(*wider.layers[OUTPUT].shape)})
     free = _free_weights(network, wider, random)
-
-    def batches() -> Iterator[Batch]:
-        for survey in surveys:
-            count = round(_MORE_POINTS * sizes.points_for(survey.term, len(free)))
-            chosen, measure = thinned(survey, count, random)
-            work.spent += jacobian_cost(survey.term, len(chosen), wider, len(free))
-            weights = survey.row_weights[chosen] * measure.sqrt()[:, None]
-            mine = work.ranks.share(len(chosen))
-            yield from batches_of(survey.term, survey.points[chosen[mine]], weights[mine], wider)
-
-    correction = _linear_correction(wider, batches(), free, work.ranks)
+    tables = [survey for survey in surveys if survey.term.measured]
+    variance = _row_variance(tables, len(system.guesses))
+    linear = _Linearised.of(wider, _batches(surveys, wider, len(free), sizes, work, random), free, variance, work.ranks)
     work.spent += factorisation_cost(len(free), wider)
-    inside = next(survey for survey in surveys if survey.term.interior)
-    return _relative_change(sizes.system.values, wider, correction, inside)
+
+    fields = _Fields(system.values, wider, next(survey for survey in surveys if survey.term.interior))
+    draws = random.normal(_DRAWS, len(free)).double()
+    correction = -linear.factor.solve(linear.gradient)
+    numerical = fields.moved_by(linear.spread(correction[None])) * bool(loss)
+    statistical = torch.zeros_like(numerical)
+    if variance:
+        statistical = math.sqrt(variance) * fields.moved_by(linear.spread(map(linear.factor.backward, draws)))
+        for place in range(1, len(system.guesses) + 1):
+            statistical[-place] = math.sqrt(variance) * linear.deviation(-place) * wider.scale[-place]
+    errors = torch.hypot(numerical, statistical)
+    unseen = fields.moved_by(linear.spread(linear.factor.solve(linear.ridge.sqrt() * draw) for draw in draws))
+    unseen /= fields.moved_by(linear.spread(draws / linear.ridge.sqrt()))
+    removable = -(correction @ linear.gradient) / linear.loss
+    figures = torch.cat(
+        [(errors / fields.sizes()).where(errors != 0, 0).max()[None], removable[None], errors, unseen.nan_to_num(0)]
+    )
+    error, removed, *by_field = work.ranks.leading(figures).tolist()
+    return Estimate(
+        error if math.isfinite(error) else math.inf,
+        is_stuck=bool(loss) and removed < _LEAST_REMOVABLE and not any(map(looks_like_noise, tables)),
+        standard_errors=by_field[system.unknowns : len(errors)],
+        unseen=by_field[len(errors) :],
+        noise={table.term.label: noise_of(table) for table in tables},
+    )
+
+
+def _row_variance(tables: Sequence[Survey], constants: int) -> float:
+    """Of the noise in one weighted row of data. Each inferred constant has absorbed one row's worth."""
+    rows = sum(len(table.points) for table in tables)
+    return max((table.loss / len(table.points) for table in tables), default=0) * rows / max(1, rows - constants)
 
 
 def _free_weights(narrow: Network, wide: Network, random: Random) -> Tensor:
     """The indices of the weights to correct. Those into new units do nothing, since nothing reads those units."""
-    free = torch.ones_like(wide.blocks.vector, dtype=torch.bool)
-    for name in wide.hidden:
-        wide.blocks.views(free)[name][narrow.width :] = False
-    indices = free.nonzero().flatten()
-    most = math.isqrt(int(hardware_of(wide.scale).memory / _BYTES_A_PAIR))
-    return indices[random.permutation(len(indices))[:most]].sort().values
+    order = random.uniform(wide.size)
+    for name, block in wide.blocks.views(order).items():
+        if name in wide.hidden:
+            block[narrow.width :] = math.inf
+        elif name != OUTPUT:
+            block.zero_()  # never left out
+    most = min(int(order.isfinite().sum()), math.isqrt(int(hardware_of(wide.scale).memory / _BYTES_A_PAIR)))
+    return order.argsort(stable=True)[:most].sort().values
 
 
-def _linear_correction(network: Network, batches: Iterable[Batch], free: Tensor, ranks: Ranks) -> Tensor:
-    """The change in the free weights that best cancels the residual, to first order."""
-    gradient = network.scale.new_zeros(len(free))
-
-    def blocks() -> Iterator[Tensor]:
-        for batch in batches:
-            jacobian = gradient.new_empty(batch.rows, network.size)
-            residual = batch.linearise(network, jacobian).flatten()
-            jacobian = jacobian[:, free]
-            gradient.addmv_(jacobian.T, residual)
-            yield jacobian
-
-    factor = Factor((ridged_root(ranks.sum(lower_gram(blocks(), len(free), gradient))),))
-    change = ranks.leading(-factor.solve(ranks.sum(gradient)))
-    return torch.zeros_like(network.blocks.vector).index_copy(0, free, change)
+def _batches(
+    surveys: Sequence[Survey], network: Network, weights: int, sizes: Sizes, work: Work, random: Random
+) -> Iterator[Batch]:
+    for survey in surveys:
+        chosen, measure = thinned(survey, round(_MORE_POINTS * sizes.points_for(survey.term, weights)), random)
+        work.spent += jacobian_cost(survey.term, len(chosen), network, weights)
+        mine = work.ranks.share(len(chosen))
+        points, row_weights = survey.points[chosen[mine]], (survey.row_weights[chosen] * measure.sqrt()[:, None])[mine]
+        points = Points(points.sites.double(), points.data.double())
+        yield from batches_of(survey.term, points, row_weights.double(), network)
 
 
-def _relative_change(values: Expression, network: Network, change: Tensor, inside: Survey) -> float:
-    def norms(fields: Tensor) -> Tensor:
-        return (inside.weights.double() @ fields.double().square()).sqrt()
+@dataclass(frozen=True)
+class _Linearised:
+    """The least-squares problem in the free weights."""
 
-    # A complex step gives the derivative without the cancellation of a finite difference.
-    step = math.sqrt(torch.finfo(change.dtype).eps) / max(1.0, float(change.abs().max()))
-    stepped = network.holding(torch.complex(network.blocks.vector, step * change))
-    fields = evaluate(values, stepped, inside.draw.points)
-    # A field that is zero, beside others that are not, is measured against its scale.
-    least = 0.1 * network.scale * (norms(fields.real - network.offset) / network.scale).max()
-    error = float((norms(fields.imag) / step / torch.maximum(norms(fields.real), least)).max())
-    return error if math.isfinite(error) else math.inf
+    size: int
+    free: Tensor
+    loss: Tensor
+    gradient: Tensor
+    factor: Factor
+    ridge: Tensor  # what had to be added to the diagonal against rounding
+
+    @staticmethod
+    def of(network: Network, batches: Iterable[Batch], free: Tensor, variance: float, ranks: Ranks) -> "_Linearised":
+        """Given noise of that variance, the weights are taken to be known to about one, as they were at the start."""
+        gradient, loss = network.scale.new_zeros(len(free)), network.scale.new_zeros(())
+
+        def blocks() -> Iterator[Tensor]:
+            for batch in batches:
+                jacobian = gradient.new_empty(batch.rows, network.size)
+                residual = batch.linearise(network, jacobian).flatten()
+                jacobian = jacobian[:, free]
+                gradient.addmv_(jacobian.T, residual)
+                loss.add_(residual @ residual)
+                yield jacobian
+
+        gram = ranks.sum(lower_gram(blocks(), len(free), gradient))
+        gram.diagonal().add_(variance)
+        before = gram.diagonal().clone()
+        factor = Factor((ridged_root(gram),))
+        return _Linearised(network.size, free, ranks.sum(loss), ranks.sum(gradient), factor, gram.diagonal() - before)
+
+    def spread(self, changes: Iterable[Tensor]) -> list[Tensor]:
+        """From the free weights to all."""
+        return [change.new_zeros(self.size).index_copy(0, self.free, change) for change in changes]
+
+    def deviation(self, weight: int) -> Tensor:
+        """The root of a diagonal entry of the matrix's inverse."""
+        unit = torch.zeros_like(self.gradient)
+        unit[weight] = 1
+        return self.factor.forward(unit).norm()
+
+
+@dataclass(frozen=True)
+class _Fields:
+    """L2 norms over the domain, one for each field."""
+
+    values: Expression
+    network: Network
+    inside: Survey
+
+    def sizes(self) -> Tensor:
+        """A field that is zero, beside others that are not, is measured against its scale."""
+        network, fields = self.network, self._at(self.network)
+        least = 0.1 * network.scale * (self._norms(fields - network.offset) / network.scale).max()
+        return torch.maximum(self._norms(fields), least)
+
+    def moved_by(self, changes: Sequence[Tensor]) -> Tensor:
+        """To first order, and in the mean square over the changes of the weights."""
+        return torch.stack([self._moved_by(change) for change in changes]).square().mean(0).sqrt()
+
+    def _moved_by(self, change: Tensor) -> Tensor:
+        # A complex step gives the derivative without the cancellation of a finite difference.
+        step = 1e-8 / change.abs().max().clamp(min=1)
+        stepped = self.network.holding(torch.complex(self.network.blocks.vector, step * change))
+        return self._norms(self._at(stepped).imag / step)
+
+    def _at(self, network: Network) -> Tensor:
+        return evaluate(self.values, network, self.inside.draw.points[:: self._stride].double())
+
+    def _norms(self, fields: Tensor) -> Tensor:
+        weights = self.inside.weights[:: self._stride].double()
+        return (weights @ fields.square() / weights.sum()).sqrt()
+
+    @property
+    def _stride(self) -> int:
+        return 1 + len(self.inside.points) // 20_000

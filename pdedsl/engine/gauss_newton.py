@@ -82,7 +82,7 @@ class GaussNewton:
         # While the loss on fresh points is high, a small loss on these does not justify long steps.
         memory.damping = max(memory.damping, _LEAST_DAMPING * fresh_loss)
         memory.lost_in_rounding /= 1.5  # it changes with the network, so plain Cholesky gets another try
-        metric = step_metric(network, self._sizes.system.values, sets)
+        metric = step_metric(network, self._sizes.system.values, sets, memory.caution)
         rows = self._rows_of(network, sets)
         for _ in range(math.ceil(_STEPS_A_STAGE / self._sizes.selections)):
             if self._work.reason_to_stop():

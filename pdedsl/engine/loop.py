@@ -4,10 +4,12 @@ A small network for each recipe runs a few stages, and the one with the lowest r
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import torch
 
 from pdedsl.engine.memory import Checkpoint
+from pdedsl.engine.noise import is_limited_by_noise
 from pdedsl.engine.presets import PRESETS
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.ranks import Ranks
@@ -17,7 +19,7 @@ from pdedsl.engine.start import Findings, findings_of, start_of
 from pdedsl.engine.storage import restored, stored
 from pdedsl.engine.terms import System
 from pdedsl.engine.training import Context, Training
-from pdedsl.engine.verdict import verdict_of
+from pdedsl.engine.verdict import is_undetermined, verdict_of
 from pdedsl.engine.work import Work
 from pdedsl.settings import Settings
 
@@ -74,8 +76,11 @@ class Loop:
         return Checkpoint(self._findings, memories, self._waiting, *counts)
 
     def outcome(self) -> Outcome:
-        best, estimate = self._leader().best, self._leader().estimated_error()
-        verdict = verdict_of(best.judgement, estimate, self._tol, self._reason)
+        best, estimate = self._leader().best, self._leader().estimate()
+        if estimate.is_stuck:
+            # The network is then a compromise, which is as far from each demand as the residual says.
+            estimate = replace(estimate, error=max(estimate.error, best.judgement.residual))
+        verdict = verdict_of(self._context.start.system, best.judgement, estimate, self._tol, self._reason)
         return Outcome(best.network, best.samples, best.judgement.residual, estimate, verdict, self._reason)
 
     def _leader(self) -> Training:
@@ -102,8 +107,13 @@ class Loop:
         leader, steered = self._leader(), self._context.preset.steered
         if leader.best.judgement.undefined:
             return "the residual was undefined"
-        if steered and leader.may_meet(self._tol) and self.outcome().verdict.status == "converged":
-            return "the tolerance was met"
+        if steered and leader.may_meet(self._tol):
+            if self.outcome().verdict.status == "converged":
+                return "the tolerance was met"
+            if is_undetermined(leader.estimate()):
+                return "the solution was seen not to be unique"
+        if is_limited_by_noise(leader.memory.scales):
+            return "the noise in the data limits the accuracy"
         if leader.memory.fits_its_points:
             return "the loss and its variance were under the tolerance"
         # A stage that was cut short is not the last one, whatever its number.

@@ -13,6 +13,7 @@ from pdedsl.engine.krnet import Flow
 from pdedsl.engine.network import Network
 from pdedsl.engine.progress import Progress
 from pdedsl.engine.recipes import Recipe
+from pdedsl.engine.records import Estimate
 from pdedsl.engine.scales import Scales
 from pdedsl.engine.start import Findings
 from pdedsl.engine.verdict import Judgement
@@ -40,6 +41,7 @@ class OptimizerMemory:
     steps: int = 0
     damping: float = 0.0
     lost_in_rounding: float = 0.0  # a damping under this is
+    caution: float = 1.0  # the factor on the damping of the fields' levels
     moments: AdamMoments | None = None
 
 
@@ -48,7 +50,7 @@ class Judged:
     network: Network
     samples: Tensor  # the interior points that it was last trained on
     judgement: Judgement
-    estimate: float | None = None
+    estimate: Estimate | None = None
 
 
 @dataclass

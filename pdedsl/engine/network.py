@@ -3,6 +3,7 @@
 Each block is one layer's matrix, with the bias as its last column. With a `projection` block, the first hidden
 layer also sees the squares of learned linear forms of the inputs, and so any quadratic, however it is turned.
 With `skips`, the output layer reads the features and every hidden layer, and otherwise only the last.
+Inferred constants are further outputs, of a layer that reads nothing.
 """
 
 from collections.abc import Iterator, Mapping
@@ -19,7 +20,7 @@ from pdedsl.engine import activations
 from pdedsl.engine.blocks import Blocks
 from pdedsl.engine.jets import Channels, Trace
 
-PROJECTION, OUTPUT = "projection", "output"
+PROJECTION, OUTPUT, CONSTANTS = "projection", "output", "constants"
 _FIXED = ("centre", "radius", "offset", "scale", "forms")
 _FIRST_ACTIVATIONS = {"tanh": activations.tanh, "sine": activations.sine}
 
@@ -56,7 +57,7 @@ class Network:
 
     @property
     def hidden(self) -> list[str]:
-        return [name for name in self.blocks.shapes if name not in (PROJECTION, OUTPUT)]
+        return [name for name in self.blocks.shapes if name not in (PROJECTION, OUTPUT, CONSTANTS)]
 
     @property
     def size(self) -> int:
@@ -74,7 +75,23 @@ class Network:
 
     def rescaled(self, scale: Tensor) -> "Network":
         """The same function, with its output layer in other units."""
-        return replace(self.with_layers({OUTPUT: self.layers[OUTPUT] * (self.scale / scale)[:, None]}), scale=scale)
+        factors = self._by_last_layer(self.scale / scale)
+        return replace(
+            self.with_layers({name: self.layers[name] * f[:, None] for name, f in factors.items()}), scale=scale
+        )
+
+    def constants(self) -> Tensor:
+        first = len(self.layers[OUTPUT])
+        return self.offset[first:] + self.scale[first:] * self.blocks.vector[self.size - len(self.scale) + first :]
+
+    def to(self, dtype: torch.dtype) -> "Network":
+        return Network.restored(
+            self.architecture(), {name: tensor.to(dtype) for name, tensor in self.tensors().items()}
+        )
+
+    def _by_last_layer(self, fields: Tensor) -> dict[str, Tensor]:
+        names = [name for name in (OUTPUT, CONSTANTS) if name in self.layers]
+        return dict(zip(names, fields.split([len(self.layers[name]) for name in names], -1), strict=True))
 
     def with_skips(self) -> "Network":
         """The same function."""
@@ -86,7 +103,10 @@ class Network:
     def outline(self, width: int) -> "Network":
         """The shapes that it would have at another width, with no storage behind them."""
         first, *deeper = self.hidden
-        outputs = (len(self.scale), (len(self.centre) + width * len(self.hidden) if self.skips else width) + 1)
+        outputs = (
+            self.blocks.shapes[OUTPUT][0],
+            (len(self.centre) + width * len(self.hidden) if self.skips else width) + 1,
+        )
         changed = {first: (width, self.blocks.shapes[first][1]), OUTPUT: outputs} | dict.fromkeys(
             deeper, (width, width + 1)
         )
@@ -139,14 +159,18 @@ class Network:
         for index, name in enumerate(self.hidden):
             below = [layer(name, below, activations.tanh if index else _FIRST_ACTIVATIONS[self.first_activation])]
             seen += below
-        fields = affine(OUTPUT, seen if self.skips else below) * self.scale
+        outputs = affine(OUTPUT, seen if self.skips else below)
+        if CONSTANTS in self.layers:
+            outputs = torch.cat([outputs, affine(CONSTANTS, [jet[..., :0]])], -1)
+        fields = outputs * self.scale
         fields[0] += self.offset
         return Pass(channels, fields, inputs, traces)
 
     def _pull_back(self, done: Pass, cotangent: Tensor) -> Iterator[tuple[str, Tensor]]:
         """From the cotangent of the fields to that of each layer's affine output."""
-        at_output = cotangent * self.scale
-        yield OUTPUT, at_output
+        at_last_layers = self._by_last_layer(cotangent * self.scale)
+        yield from at_last_layers.items()
+        at_output = at_last_layers[OUTPUT]
         direct = self.layers[OUTPUT][:, len(self.centre) * self.skips : -1].split(self.width, 1)
         above = OUTPUT
         for name, weights in zip_longest(reversed(self.hidden), reversed(direct)):
@@ -163,11 +187,12 @@ class Network:
         """Fills one row for each group of neighbouring sites: the sum of cotangent ⊗ input over channels and sites."""
         blocks = self.blocks.views(rows)
         for name, pulled in self._pull_back(done, cotangent):
-            outer = torch.bmm(pulled.permute(1, 2, 0), done.inputs[name].transpose(0, 1))
-            bias = pulled[0]
-            if len(outer) > len(rows):
-                outer, bias = (part.unflatten(0, (len(rows), -1)).sum(1) for part in (outer, bias))
-            blocks[name][:, :, :-1] = outer
+            inputs, bias = done.inputs[name].transpose(0, 1), pulled[0]
+            pulled = pulled.transpose(0, 1)
+            if len(bias) > len(rows):
+                pulled, inputs = (part.unflatten(0, (len(rows), -1)).flatten(1, 2) for part in (pulled, inputs))
+                bias = bias.unflatten(0, (len(rows), -1)).sum(1)
+            blocks[name][:, :, :-1] = torch.bmm(pulled.mT, inputs)
             blocks[name][:, :, -1] = bias
 
     def gradient(self, done: Pass, cotangent: Tensor) -> Tensor:

@@ -48,7 +48,7 @@ class Proposal:
     def draw(self, count: int, random: Random) -> Draw:
         """About `count` points; fewer, or none, from a region that rejects nearly all."""
         dimension = self.region.cube_dimension
-        count = count if dimension else 1
+        count = count if dimension else self.region.fixed_count
         cubes, placements = [], []
         drawn = accepted = 0
         while accepted < 0.7 * count and drawn < (_MOST_DRAWS + count if dimension else 1):

@@ -68,7 +68,7 @@ class PublishedSizes(Sizes):
         return self.settings.width or self.experiment.width
 
     def points(self, term: Term, network: Network) -> int:
-        return (self.settings.points or self.experiment.points) if term.region.cube_dimension else 1
+        return term.at_most(self.settings.points or self.experiment.points)
 
     def added_points(self, term: Term, network: Network, held: int) -> int:
         """A set that grows reaches its size at the last stage."""

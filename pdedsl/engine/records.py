@@ -1,7 +1,7 @@
 """What training reports: a line for each stage, and the outcome."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from torch import Tensor
 
@@ -32,6 +32,17 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
+class Estimate:
+    error: float  # relative L2, of the worst field
+    is_stuck: bool = False  # no small change lowers the residual, as when conditions conflict
+    standard_errors: list[float] = field(default_factory=list)  # of the inferred constants
+    unseen: list[float] = field(
+        default_factory=list
+    )  # for each field, the part of a random change that no term notices
+    noise: dict[str, float] = field(default_factory=dict)  # for each term of measurements
+
+
+@dataclass(frozen=True)
 class Verdict:
     status: str  # converged, budget or failed
     message: str
@@ -42,6 +53,6 @@ class Outcome:
     network: Network
     samples: Tensor
     residual: float
-    estimated_error: float
+    estimate: Estimate
     verdict: Verdict
     reason: str  # for stopping

@@ -50,10 +50,10 @@ class Sampler:
         raise NotImplementedError
 
     def select(self, pool: Survey, network: Network, new_stage: bool) -> Selection:
-        if not self.grows:
+        if not (self.grows and self.term.region.cube_dimension) or self.term.rules:
             return self.pick(pool, self.sizes.points(self.term, network))
         old = self.memory.kept
-        if old and not (new_stage and self.term.region.cube_dimension):
+        if old and not new_stage:
             return old
         new = self.pick(pool, self.sizes.added_points(self.term, network, len(old.points) if old else 0))
         self.memory.kept = _joined(old, new) if old else new
@@ -80,7 +80,7 @@ class ReplacingSampler(Sampler):
 
     def adapt(self, pool: Survey, network: Network, affordable: bool) -> float | None:
         draw, flows = pool.draw, self.proposal.flows
-        if not affordable or not draw.cube.shape[1]:
+        if not affordable or not draw.cube.shape[1] or self.term.rules:
             return None
         if not self.term.interior and effective_size(log_target(draw, pool.log_height)) >= len(draw.points) / 30:
             return None

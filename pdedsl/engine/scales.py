@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -10,7 +10,7 @@ from torch import Tensor
 from pdedsl.engine.batches import Points, field_gradients
 from pdedsl.engine.jets import Axes, Channels
 from pdedsl.engine.randomness import Random
-from pdedsl.engine.terms import Expression, Term
+from pdedsl.engine.terms import Expression, System, Term
 
 _CONDITION_WEIGHT = 5.0
 _PROBES = 32
@@ -23,6 +23,7 @@ class Scales:
     offset: Tensor
     size: Tensor
     lengths: Sequence[float]
+    trust: dict[str, float] = field(default_factory=dict)  # by label, the factor on a noisy table's rows
 
     def rate(self, axes: Axes) -> float:
         return 1 / math.prod(self.lengths[axis] for axis in axes)
@@ -57,33 +58,34 @@ class Scales:
     def row_weights(self, term: Term, points: Points) -> Tensor:
         """One over the change in each residual that a typical change in the fields makes, (point, component)."""
         sizes = self.sensitivities(term, points).sum((1, 3)).T
-        sizes = sizes.unflatten(0, (len(points), -1)).amax(1)
+        sizes = (torch.sum if term.rules else torch.amax)(sizes.unflatten(0, (len(points), -1)), 1)
         # Where the operator degenerates, the residual must not be blown up without bound.
         sizes = sizes.clamp(min=1e-3 * sizes.mean(0))
         # An equation's size counts a derivative along every input, which by itself favours the conditions.
         weight = 1 if term.interior else _CONDITION_WEIGHT * min(1, math.sqrt(2 / len(self.lengths)))
-        return weight / torch.where(sizes > 0, sizes, 1)
+        return weight * self.trust.get(term.label, 1) / torch.where(sizes > 0, sizes, 1)
 
 
 def _about(offset: Tensor, variation: Tensor) -> Tensor:
     return torch.cat([variation[:1] + offset, variation[1:]])
 
 
-def field_offsets(terms: Sequence[Term], points: Sequence[Points], unknowns: int) -> Tensor:
+def field_offsets(system: System, points: Sequence[Points]) -> Tensor:
     """The median of the constants that would meet the conditions on each field, such as 293 K."""
+    unknowns, offsets = system.unknowns, points[0].data.new_tensor([0] * system.unknowns + list(system.guesses))
     found: list[list[tuple[int, Tensor]]] = [[] for _ in range(unknowns)]
-    for term, at in zip(terms, points, strict=True):
-        if term.interior or len(term.sites) > 1:
+    for term, at in zip(system.terms, points, strict=True):
+        if term.interior or term.site_count > 1:
             continue
         data = at.data[:256, 0]
-        jet = data.new_zeros(len(term.expression.channels), len(data), unknowns)
-        jet[0] = 1
+        jet = data.new_zeros(len(term.expression.channels), len(data), len(offsets))
+        jet[0] = offsets
+        jet[0, :, :unknowns] = 1
         for component, gradient in enumerate(field_gradients(term.expression, jet, data)[1]):
-            read = gradient[0].any(0).nonzero().flatten().tolist()
+            read = gradient[0, :, :unknowns].any(0).nonzero().flatten().tolist()
             if len(read) == 1:
                 roots = _constant_roots(term, component, read[0], jet.clone(), data)
                 found[read[0]].append((term.expression.channels.order, roots))
-    offsets = points[0].data.new_zeros(unknowns)
     for unknown, candidates in enumerate(found):
         lowest = min((order for order, roots in candidates if len(roots)), default=None)
         if lowest is not None:
@@ -105,15 +107,17 @@ def _constant_roots(term: Term, component: int, unknown: int, jet: Tensor, data:
 
 
 def field_sizes(
-    terms: Sequence[Term], points: Sequence[Points], offset: Tensor, lengths: Sequence[Sequence[float]], random: Random
+    system: System, points: Sequence[Points], offset: Tensor, lengths: Sequence[Sequence[float]], random: Random
 ) -> Tensor:
     """How far each field must move from its offset to balance the data, or else the other fields."""
-    probes = [_Probe(*given, offset, random) for given in zip(terms, points, lengths, strict=True)]
+    probes = [_Probe(*given, offset, random) for given in zip(system.terms, points, lengths, strict=True)]
     sizes = torch.zeros_like(offset)
-    for unknown in range(len(offset)):
+    for unknown in range(system.unknowns):
         sizes[unknown] = torch.cat(
             [probe.balancing(unknown, probe.forcing) for probe in probes] + [sizes[:1] * 0]
         ).max()
+    # The first guess of a constant is the user's word on its size.
+    sizes[system.unknowns :] = offset[system.unknowns :].abs()
     while (missing := (sizes == 0).nonzero().flatten().tolist()) and sizes.any():
         drives = [probe.response(sizes[None])[0] for probe in probes]
         for unknown in missing:

@@ -84,13 +84,17 @@ class Sizes:
 
     def _share(self, term: Term, interior_points: float) -> int:
         """Every condition gets as many points, however small its part of the boundary."""
-        if term.interior or not term.region.cube_dimension:
-            return round(interior_points) if term.interior else 1
+        if term.interior or term.rules or not term.region.cube_dimension:
+            return term.at_most(32 * term.region.cube_dimension if term.rules else round(interior_points))
         rows = _CONDITION_SHARE * interior_points * math.sqrt(self._components(interior=True))
         return max(32, round(rows / self._components(interior=False)))
 
     def _components(self, interior: bool) -> int:
-        sampled = [term for term in self.system.terms if term.region.cube_dimension and term.interior == interior]
+        sampled = [
+            term
+            for term in self.system.terms
+            if term.region.cube_dimension and not term.rules and term.interior == interior
+        ]
         return sum(term.expression.components for term in sampled)
 
     def candidates(self, term: Term, network: Network) -> int:
@@ -99,7 +103,7 @@ class Sizes:
         multiple = jacobian_cost(term, points, network, network.size) / pass_cost(term, points, network)
         if self.settings.optimizer == "adam":
             multiple = 0
-        return round(points * min(_MOST_CANDIDATES, max(_LEAST_CANDIDATES, multiple)))
+        return term.at_most(round(points * min(_MOST_CANDIDATES, max(_LEAST_CANDIDATES, multiple))))
 
     def step_cost(self, network: Network) -> float:
         costs = (
@@ -116,7 +120,7 @@ class Sizes:
             jet = len(term.expression.channels) * (len(network.centre) + len(network.forms))
             # Drawing the next candidates, through flows, takes several copies beside the last ones.
             candidate = 10 * inputs + 50 + 4 * len(term.expression.channels) * self.system.unknowns**2
-            numbers += len(term.sites) * (
+            numbers += term.site_count * (
                 2 * jet * self.points(term, network) + candidate * self.candidates(term, network)
             )
         if self.settings.optimizer == "adam":

@@ -49,7 +49,7 @@ class Start:
 
         The fields start constant, so that the first residual is the data, unless training could not start there.
         """
-        network = empty_network(self.features, self.system.unknowns, sizes.depth(kind), kind)
+        network = empty_network(self.features, self.system.unknowns, sizes.depth(kind), kind, len(self.system.guesses))
         sizes.refuse_if_too_large(network.outline(sizes.first_width(kind)))
         if kind == "mlp":
             return glorot_network(network, sizes.first_width(kind), random)
@@ -70,16 +70,16 @@ def findings_of(system: System, random: Random) -> Findings:
     _refuse_unresolved(system, random.dtype)
     terms = system.terms
     points = [points_of(system, term, _first_draw(term, random)) for term in terms]
-    offset = field_offsets(terms, points, system.unknowns)
+    offset = field_offsets(system, points)
     lengths = [(high - low) / 2 for low, high in zip(system.low, system.high, strict=True)]
-    scales = Scales(offset, field_sizes(terms, points, offset, [lengths] * len(terms), random), lengths)
+    scales = Scales(offset, field_sizes(system, points, offset, [lengths] * len(terms), random), lengths)
 
     proposals = [_focused_on_data(system, term, scales, random) for term in terms]
     surveys = [_survey(system, *given, scales, random) for given in zip(terms, proposals, strict=True)]
     # A narrow source of a given height makes a smaller solution than a broad one.
     narrowing = [_narrowing(system, survey, random) for survey in surveys]
     local = [[length * factor for length in lengths] for factor in narrowing]
-    scales = replace(scales, size=field_sizes(terms, [survey.points for survey in surveys], offset, local, random))
+    scales = replace(scales, size=field_sizes(system, [survey.points for survey in surveys], offset, local, random))
     return Findings([proposal.flows for proposal in proposals], scales)
 
 
@@ -92,7 +92,7 @@ def start_of(system: System, findings: Findings, random: Random) -> Start:
 
 
 def _survey(system: System, term: Term, proposal: Proposal, scales: Scales, random: Random) -> Survey:
-    draw = proposal.draw(SEARCH_POINTS, random)
+    draw = proposal.draw(term.at_most(SEARCH_POINTS), random)
     return Survey.at_rest(term, draw, points_of(system, term, draw), scales)
 
 
@@ -103,7 +103,7 @@ def _refuse_unresolved(system: System, dtype: torch.dtype) -> None:
 
 
 def _first_draw(term: Term, random: Random) -> Draw:
-    draw = Proposal(term.region).draw(_POINTS, random)
+    draw = Proposal(term.region).draw(term.at_most(_POINTS), random)
     if not len(draw.points):
         raise InputError(f"no point could be found for {term.label}; its set is empty or too thin to sample")
     return draw
@@ -113,6 +113,8 @@ def _focused_on_data(system: System, term: Term, scales: Scales, random: Random)
     def log_height(draw: Draw) -> Tensor:
         return Survey.at_rest(term, draw, points_of(system, term, draw), scales).log_height
 
+    if term.rules:
+        return Proposal(term.region)
     return focused(focused_on_beacons(Proposal(term.region), term.beacons, random), log_height, random)
 
 

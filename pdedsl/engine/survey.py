@@ -29,8 +29,16 @@ def points_at(system: System, term: Term, points: Tensor, normals: Tensor | None
         sides = points.new_tensor([site.side for site in term.sites])[:, None]
         points = (points[:, None] + sides * (gap * normals)[:, None]).flatten(0, 1)
         normals = normals.repeat_interleave(count, 0)
+    if term.rules:
+        nodes, shares, count = (
+            points.new_tensor(term.rules[0].nodes),
+            points.new_tensor(term.rules[0].shares),
+            term.site_count,
+        )
+        normals = shares.repeat(len(points))[:, None]
+        points = torch.cat([nodes.repeat(len(points), 1), points[:, system.space :].repeat_interleave(count, 0)], 1)
     data = term.expression.data(points, normals)
-    if not data.isfinite().all():
+    if not term.rules and not data.isfinite().all():
         # A formula such as x*log(x) has a limit on the boundary, but no value there.
         inward = ((low + high) / 2 - points).sign() if normals is None else -normals
         data = torch.where(data.isfinite(), data, term.expression.data(points + gap * inward, normals))

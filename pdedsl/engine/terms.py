@@ -1,8 +1,9 @@
 """All that the engine knows about a problem: residual terms, each with its points and the derivatives it reads."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 from torch import Tensor
 
 from pdedsl.engine.jets import Channels
@@ -18,6 +19,7 @@ class Expression:
     # Points (n, inputs) to the jet (channel, n, feature) of what the network is fed.
     features: Callable[[Tensor], Tensor]
     # Points and normals to all that does not depend on the fields, (n, any); computed once for a set of points.
+    # Measured values, or shares in a mean, come in the place of the normals.
     data: Callable[[Tensor, Tensor | None], Tensor]
     # The fields' jet (channel, n, unknown) and the data to the components, (n, component).
     evaluate: Callable[[Tensor, Tensor], Tensor]
@@ -31,6 +33,14 @@ class Site:
     side: int
 
 
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """For a mean over space."""
+
+    nodes: np.ndarray  # (node, coordinate)
+    shares: np.ndarray  # (node,)
+
+
 @dataclass(frozen=True)
 class Term:
     label: str
@@ -40,6 +50,20 @@ class Term:
     sites: Sequence[Site]
     # Log-heights of peaks in the data, which can be climbed even where the data underflows or is drowned out.
     beacons: Sequence[Callable[[Tensor], Tensor]]
+    measured: bool = False  # it holds at the rows of a table, up to their noise
+    # A term with rules has a site at each node of the first, in place of its point's own place in space.
+    # The second is for checking.
+    rules: Sequence[Rule] = ()
+
+    @property
+    def site_count(self) -> int:
+        return len(self.rules[0].nodes) if self.rules else len(self.sites)
+
+    def at_most(self, points: int) -> int:
+        """A fixed set is always taken whole, and a term with many sites can afford only few points."""
+        if not self.region.cube_dimension:
+            return self.region.fixed_count
+        return min(points, 128 * self.region.cube_dimension) if self.rules else points
 
 
 @dataclass(frozen=True)
@@ -48,10 +72,16 @@ class System:
     domain: Region
     low: Sequence[float]
     high: Sequence[float]
-    values: Expression  # the unknowns themselves
+    values: Expression  # the fields themselves: unknowns, then inferred constants
     plain_axes: Sequence[int]  # the inputs that are, as they stand, the network's first features
-    arrow: int  # of time, the last input: 1 from initial data, -1 from final data, and otherwise 0
+    arrow: int  # of time: 1 from initial data, -1 from final data, and otherwise 0
+    space: int  # how many of the inputs; time comes next
+    names: Sequence[str]  # of the fields
+    guesses: Sequence[float]  # of the inferred constants
 
     @property
     def unknowns(self) -> int:
-        return self.values.components
+        return len(self.names) - len(self.guesses)
+
+    def for_checking(self) -> "System":
+        return replace(self, terms=[replace(term, rules=term.rules[1:]) for term in self.terms])

@@ -10,14 +10,16 @@ from torch import Tensor
 from pdedsl.engine.anchors import Anchors, anchors_of
 from pdedsl.engine.batches import TrainingSet, evaluate, residual_at
 from pdedsl.engine.construction import widened
-from pdedsl.engine.estimation import estimated_error
+from pdedsl.engine.estimation import estimate_of
 from pdedsl.engine.gauss_newton import GaussNewton
 from pdedsl.engine.looking import Surveyor
 from pdedsl.engine.memory import Judged, SamplerMemory, TrainingMemory
 from pdedsl.engine.network import Network
+from pdedsl.engine.noise import balanced
 from pdedsl.engine.presets import Preset
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.recipes import Recipe
+from pdedsl.engine.records import Estimate
 from pdedsl.engine.samplers import Sampler
 from pdedsl.engine.sizes import Sizes
 from pdedsl.engine.start import Start
@@ -30,6 +32,7 @@ from pdedsl.engine.work import Work
 _GROWTH = 1.3
 _LEAST_STEPS_AFTER_GROWTH = 50
 _FLOW_SHARE = 0.08
+_STRANDED = 0.5  # relative residual
 
 
 @dataclass(frozen=True)
@@ -71,8 +74,10 @@ class Training:
         start, memories = context.start, [SamplerMemory() for _ in context.start.system.terms]
         own = [sampler.own_proposal for sampler in context.samplers(memories)]
         network = start.network(recipe.network, recipe.rates, own, context.sizes, context.random)
-        if context.preset.scales_fields:
-            network = replace(network, offset=start.scales.offset, scale=start.scales.size)
+        scaled = torch.arange(len(network.scale), device=network.scale.device) >= (
+            0 if context.preset.scales_fields else start.system.unknowns
+        )
+        network = replace(network, offset=start.scales.offset * scaled, scale=start.scales.size.where(scaled, 1))
         training = Training(context, TrainingMemory(recipe, network, start.scales, memories, context.work.spent))
         for gain in recipe.warm_up:
             training._look_afresh(softened(start.system, gain))
@@ -93,6 +98,10 @@ class Training:
 
     def run_stage(self) -> None:
         self._adapt()
+        optimizer = self.memory.optimizer
+        # Short steps never reach a level that is far off and that the residual barely feels, as in a lagged hot body.
+        is_stranded = optimizer.steps and self.best.judgement.residual > _STRANDED
+        optimizer.caution = max(1e-16, optimizer.caution * 1e-4) if is_stranded else optimizer.caution
         if self._sizes.grows and self.memory.progress.slow:
             self._grow()
         self._improve()
@@ -102,18 +111,20 @@ class Training:
     def may_meet(self, tol: float) -> bool:
         """Whether the error is likely enough to be under `tol` to be worth the cost of an estimate."""
         if self.best.estimate is not None:
-            return self.best.estimate <= tol
+            return self.best.estimate.error <= tol
         return self.best.judgement.indicator * self.memory.error_per_indicator <= tol
 
-    def estimated_error(self) -> float:
+    def estimate(self) -> Estimate:
         """Of the best network."""
         best, random = self.best, self._context.random
         if best.estimate is None:
-            surveys = self._surveyor.under(self._at_rest(self._system, best.network, random), best.network)
+            surveys = self._surveyor.under(
+                self._at_rest(self._system.for_checking(), best.network, random), best.network
+            )
             anchors = self._anchors(surveys, best.network)
-            best.estimate = estimated_error(best.network, surveys, anchors, self._sizes, self._work, random)
-            if 0 < best.estimate < math.inf and 0 < best.judgement.indicator < math.inf:
-                self.memory.error_per_indicator = best.estimate / best.judgement.indicator
+            best.estimate = estimate_of(best.network, surveys, anchors, self._sizes, self._work, random)
+            if 0 < best.estimate.error < math.inf and 0 < best.judgement.indicator < math.inf:
+                self.memory.error_per_indicator = best.estimate.error / best.judgement.indicator
         return best.estimate
 
     def _anchors(self, surveys: Sequence[Survey], network: Network) -> Anchors:
@@ -165,15 +176,20 @@ class Training:
             self._rescale()
 
     def _rescale(self) -> None:
-        """The fields' sizes were guessed from the data; now they can be measured."""
+        """The fields' sizes were guessed from the data; now they can be measured, and so can any noise."""
         memory = self.memory
         points = torch.cat([pool.draw.points[:: 1 + len(pool.points) // 1000] for pool in self._pools])
         measured = (evaluate(self._system.values, memory.network, points) - memory.scales.offset).abs().amax(0)
         # A field that is still forming, or is truly constant, must not drag its scale to zero.
         least = self._context.start.scales.size / (30 if self.judgement.residual < 1e-2 else 1)
         size = torch.maximum(measured.nan_to_num(0, 0, 0), least)
-        if (size / memory.scales.size).log().abs().max() > math.log(2):
-            memory.network, memory.scales = memory.network.rescaled(size), replace(memory.scales, size=size)
+        constants = slice(self._system.unknowns, None)
+        size[constants] = torch.maximum(size, self._context.start.scales.size)[constants]
+        scales = balanced(memory.scales, self._pools)
+        if (size / scales.size).log().abs().max() > math.log(2):
+            memory.network, scales = memory.network.rescaled(size), replace(scales, size=size)
+        if scales is not memory.scales:
+            memory.scales = scales
             self._pools = self._surveyor.under([pool.rescaled(memory.scales) for pool in self._pools], memory.network)
 
     def _grow(self) -> None:
@@ -192,7 +208,9 @@ class Training:
             if index:
                 self._pools = self._surveyor.under(self._pools, memory.network)
             arrow = self._system.arrow if memory.recipe.causal else 0
-            weighting = context.preset.weighting(self._pools, self.judgement.residual, context.start.peaked, arrow)
+            weighting = context.preset.weighting(
+                self._pools, self.judgement.residual, context.start.peaked, arrow, self._system.space
+            )
             selections = [
                 sampler.select(pool, memory.network, new_stage=not index)
                 for sampler, pool in zip(self._samplers, self._pools, strict=True)

@@ -8,13 +8,15 @@ import torch
 
 from pdedsl.engine.batches import evaluate
 from pdedsl.engine.network import Network
-from pdedsl.engine.records import Verdict
+from pdedsl.engine.records import Estimate, Verdict
 from pdedsl.engine.survey import Survey
 from pdedsl.engine.terms import System
 
 _FAILING_RESIDUAL = 0.1
 # An answer that is a tenth wrong must fail, and the estimate tends to fall short on the worst answers.
 _FAILING_ESTIMATE = 0.05
+# Well-posed problems leave up to 1e-5 unseen, in proportion to their condition number; others 6e-4 and more.
+_MOST_UNSEEN = 2e-4
 
 
 @dataclass(frozen=True)
@@ -58,17 +60,39 @@ def _where_undefined(survey: Survey) -> str:
     return f"the residual is not a finite number at ({place}) in {survey.term.label}"
 
 
-def verdict_of(judgement: Judgement, estimate: float, tol: float, reason: str) -> Verdict:
+def is_undetermined(estimate: Estimate) -> bool:
+    return max(estimate.unseen, default=0) > _MOST_UNSEEN
+
+
+def verdict_of(system: System, judgement: Judgement, estimate: Estimate, tol: float, reason: str) -> Verdict:
     if judgement.undefined:
         return Verdict("failed", f"{judgement.undefined}\nLook for a root, logarithm or quotient that fails there.")
-    if judgement.residual > _FAILING_RESIDUAL or estimate > _FAILING_ESTIMATE:
+    is_wrong = judgement.residual > _FAILING_RESIDUAL or estimate.error > _FAILING_ESTIMATE
+    # An operator that is blind to some change also cannot reach every right-hand side.
+    if (is_wrong and estimate.is_stuck) or (judgement.residual > _FAILING_RESIDUAL and is_undetermined(estimate)):
         return Verdict(
             "failed",
-            f"when {reason}, the estimated error was {estimate:.2g} and the relative residual "
-            f"{judgement.residual:.2g}, most of it in {judgement.worst}\n"
-            "Check that the conditions allow a solution. If they do, try the default settings, another seed, "
-            "or a smaller domain or time span.",
+            f"no change lowers the relative residual from {judgement.residual:.2g}, most of it in {judgement.worst}\n"
+            "The problem probably has no solution. Check that the conditions agree with each other and with the "
+            "equations; given only fluxes, for example, they must balance the source.",
         )
-    if estimate <= tol:
+    if is_undetermined(estimate):
+        loose = [f"`{name}`" for name, part in zip(system.names, estimate.unseen, strict=True) if part > _MOST_UNSEEN]
+        return Verdict(
+            "failed",
+            f"the solution is not unique: {', '.join(loose)} can change and no equation or condition notices\n"
+            "Add the boundary or initial condition that is missing, or fix the free level or amplitude with a "
+            "`constraint`, at a point or on a mean.",
+        )
+    if is_wrong:
+        return Verdict(
+            "failed",
+            f"when {reason}, the estimated error was {estimate.error:.2g} and the relative residual "
+            f"{judgement.residual:.2g}, most of it in {judgement.worst}\n"
+            "Check that the conditions and any data allow just one solution. If they do, try the default settings, "
+            "another seed, or a smaller domain or time span.",
+        )
+    if estimate.error <= tol:
         return Verdict("converged", f"the estimated error is under the tolerance of {tol:g}")
-    return Verdict("budget", f"stopped because {reason}")
+    conflict = f"; the conditions seem to conflict, most of all in {judgement.worst}" if estimate.is_stuck else ""
+    return Verdict("budget", f"stopped because {reason}{conflict}")

@@ -20,14 +20,19 @@ _QUANTUM = 2.0**-40
 
 
 class Weighting:
-    def __init__(self, surveys: Sequence[Survey], relative_residual: float, peaked: bool, arrow: int) -> None:
+    def __init__(
+        self, surveys: Sequence[Survey], relative_residual: float, peaked: bool, arrow: int, time_axis: int
+    ) -> None:
         self._surveys, self._peaked, self._arrow = surveys, peaked, arrow
+        self._time_axis = time_axis
         # By measure alone a peak counts for next to nothing, and at first the cheapest way down is to ignore it.
         early = relative_residual > _EARLY_UNTIL
         self._power = (_EARLY_MEASURE_POWER if early else _MEASURE_POWER) if peaked else 1
         if arrow:
             inside = [survey for survey in surveys if survey.term.interior]
-            self._times, order = torch.cat([arrow * survey.draw.points[:, -1] for survey in inside]).sort(stable=True)
+            self._times, order = torch.cat([arrow * survey.draw.points[:, time_axis] for survey in inside]).sort(
+                stable=True
+            )
             sizes = torch.cat([survey.weights * _sizes(survey.residual) for survey in inside])[order]
             # A GPU adds in an order that changes from run to run, so the sums are made exact.
             self._past = ((sizes.double() / _QUANTUM).round().cumsum(0) * _QUANTUM).to(sizes)
@@ -56,7 +61,7 @@ class Weighting:
         if self._arrow:
             # Later times count only as far as earlier ones are right. Least squares would otherwise let the
             # solution die away early, since nothing is cheaper to fit afterwards.
-            now = torch.searchsorted(self._times, self._arrow * points.sites[:, 0, -1])
+            now = torch.searchsorted(self._times, self._arrow * points.sites[:, 0, self._time_axis])
             emphasis /= (1 + self._past[now.clamp(max=len(self._past) - 1)] / _TOLERATED_PAST) ** (2 * _CAUSAL_POWER)
         return emphasis
 

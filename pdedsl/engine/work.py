@@ -18,7 +18,7 @@ INTERRUPTED, OUT_OF_TIME = "it was interrupted", "the time limit was reached"
 
 def pass_cost(term: Term, points: int, network: Network, replayed: bool = True) -> float:
     """One forward pass over the points."""
-    channels, sites, hardware = term.expression.channels, points * len(term.sites), hardware_of(network.scale)
+    channels, sites, hardware = term.expression.channels, points * term.site_count, hardware_of(network.scale)
     units = sum(shape[0] for shape in network.blocks.shapes.values())
     layers, chunks = len(network.blocks.shapes), 1 + sites // chunk_length(network, term.expression)
     products = len(channels) * 2 * network.size / hardware.matrix_speed

@@ -8,7 +8,7 @@ from pdedsl.geometry.interior import Interior
 from pdedsl.geometry.level_set import LevelSet
 from pdedsl.geometry.parts import Part, Plane, lies_on
 from pdedsl.geometry.polygon import Polygon
-from pdedsl.geometry.region import Filtered, FixedPoint, Nowhere, Placement, ProductRegion, Region, sample
+from pdedsl.geometry.region import Filtered, FixedPoint, Listed, Nowhere, Placement, ProductRegion, Region, sample
 from pdedsl.geometry.shape import Ball, Box, Product, Shape, ShapeError
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "Interior",
     "Intersection",
     "LevelSet",
+    "Listed",
     "Nowhere",
     "Part",
     "Placement",

@@ -45,6 +45,7 @@ class Region(ABC):
 
     cube_dimension: int
     log_cover: float  # `log_measure` at every accepted point
+    fixed_count = 1  # of its points, if the cube has no dimensions
 
     @abstractmethod
     def place(self, cube: Array) -> Placement:
@@ -75,6 +76,20 @@ class FixedPoint(Region):
 
     def place(self, cube: Array) -> Placement:
         return self._accept(filled((cube.shape[0], 1), 0.0, cube) + constant(self._point, cube))
+
+
+class Listed(Region):
+    """Given points, in order. Each brings its value in the place of a normal."""
+
+    cube_dimension = 0
+    log_cover = 0.0
+
+    def __init__(self, points: np.ndarray, values: np.ndarray) -> None:
+        self._rows, self.fixed_count = np.column_stack([points, values]), len(points)
+
+    def place(self, cube: Array) -> Placement:
+        rows = constant(self._rows[: cube.shape[0]].copy(), cube)
+        return self._accept(rows[:, :-1], rows[:, -1:])
 
 
 class Nowhere(Region):

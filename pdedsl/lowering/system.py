@@ -13,13 +13,17 @@ from pdedsl.engine.jets import Channel, Channels
 from pdedsl.engine.terms import Expression, Site, System, Term
 from pdedsl.lowering.beacons import log_heights
 from pdedsl.lowering.features import Features, features_of
+from pdedsl.lowering.quadrature import quadrature
 from pdedsl.lowering.separation import separate
 from pdedsl.lowering.source import Function, Module
-from pdedsl.problem import AcrossInterface, Formula, Inside, Partial, Problem
+from pdedsl.problem import MEASURED, VOLUME, AcrossInterface, AtRows, Formula, Inside, OverSpace, Partial, Problem
+from pdedsl.problem import Term as StatedTerm
 from pdedsl.regions import classical_derivative, input_bounds, region_of
 
 _HERE = (Site(1.0, 0),)
 _JUMP = (Site(1.0, 1), Site(-1.0, -1))
+_SHARE = sympy.Dummy("share", real=True)  # of a node in a mean
+_NODES = 8192
 
 
 @dataclass(frozen=True)
@@ -31,18 +35,46 @@ class Lowered:
 def lower(problem: Problem) -> Lowered:
     """The exact solution is left out, so the engine has no way to read it."""
     writer = _Writer(problem)
-    terms = []
-    for term in problem.terms:
-        label = f"line {term.line}: {term.statement}"
-        expression = writer.expression(term.kind, term.residual, label)
-        region = region_of(problem, term.place, writer.pointwise)
-        sites = _JUMP if isinstance(term.place, AcrossInterface) else _HERE
-        interior = isinstance(term.place, Inside)
-        terms.append(Term(label, expression, region, interior, sites, writer.beacons(term.residual.components)))
-    values = writer.expression("values", _unknowns(problem), "the unknowns themselves")
+    terms = [_lower_term(problem, term, writer) for term in problem.terms]
+    values = writer.expression("values", _values_of(problem.fields), "the fields themselves")
     domain = region_of(problem, Inside(), writer.pointwise)
-    system = System(terms, domain, *input_bounds(problem), values, writer.features.axes, _arrow(problem))
+    low, high = input_bounds(problem)
+    system = System(
+        terms,
+        domain,
+        low,
+        high,
+        values,
+        plain_axes=writer.features.axes,
+        arrow=_arrow(problem),
+        space=len(problem.space),
+        names=problem.fields,
+        guesses=list(problem.inferred.values()),
+    )
     return Lowered(system, writer.module.source)
+
+
+def _lower_term(problem: Problem, term: StatedTerm, writer: "_Writer") -> Term:
+    label, formula, place = f"line {term.line}: {term.statement}", term.residual, term.place
+    region, rules = region_of(problem, place, writer.pointwise), []
+    if isinstance(place, AtRows):
+        label += f" ({', '.join(problem.fields[partial.unknown] for partial in term.partials.values())})"
+    if isinstance(place, OverSpace) and problem.shape:
+        # With time or parameters there is a mean at each of many points.
+        nodes = _NODES // 8 if region.cube_dimension else _NODES
+        (rule, _), (finer, volume) = quadrature(problem.shape, nodes, 0), quadrature(problem.shape, 2 * nodes, 1)
+        rules, parts = [rule, finer], (part.xreplace({VOLUME: volume}) for part in formula.components)
+        formula = Formula(tuple(_SHARE * part for part in parts), formula.partials)
+    return Term(
+        label,
+        writer.expression(term.kind, formula, label),
+        region,
+        interior=isinstance(place, Inside),
+        sites=_JUMP if isinstance(place, AcrossInterface) else _HERE,
+        beacons=writer.beacons(formula.components),
+        measured=isinstance(place, AtRows),
+        rules=rules,
+    )
 
 
 def lower_formula(problem: Problem, formula: Formula) -> Expression:
@@ -50,7 +82,7 @@ def lower_formula(problem: Problem, formula: Formula) -> Expression:
 
 
 def lower_unknowns(problem: Problem) -> Expression:
-    return lower_formula(problem, _unknowns(problem))
+    return lower_formula(problem, _values_of(problem.unknowns))
 
 
 def lower_exact(problem: Problem) -> Callable[[Tensor], dict[str, Tensor]]:
@@ -68,8 +100,8 @@ def _arrow(problem: Problem) -> int:
     return ("initial" in kinds) - ("final" in kinds)
 
 
-def _unknowns(problem: Problem) -> Formula:
-    partials = {sympy.Dummy(name, real=True): Partial(index, ()) for index, name in enumerate(problem.unknowns)}
+def _values_of(names: Sequence[str]) -> Formula:
+    partials = {sympy.Dummy(name, real=True): Partial(index, ()) for index, name in enumerate(names)}
     return Formula(tuple(partials), partials)
 
 
@@ -132,6 +164,7 @@ class _Writer:
             function.unpack(self._problem.inputs, "points")
         if read.intersection(self._problem.normal):
             function.unpack(self._problem.normal, f"normals[:, :{len(self._problem.normal)}]")
+        function.unpack(read.intersection([MEASURED, _SHARE]), "normals")
         return function
 
     def _features_for(self, channels: Channels) -> Callable[[Tensor], Tensor]:
@@ -144,7 +177,7 @@ class _Writer:
         listed = ", ".join(self._describe(channel) for channel in channels.all)
         name = self.module.unused_name("features")
         function = self._reading_points(name, extra, f"the network's inputs, in the channels {listed}")
-        function.add(f"jet = points.new_zeros({len(channels)}, len(points), {len(axes) + len(extra)})")
+        function.add(f"jet = points.new_zeros({len(channels)}, points.shape[0], {len(axes) + len(extra)})")
         for columns, inputs in _slices(list(enumerate(axes))):
             function.add(f"jet[0, :, {columns}] = points[:, {inputs}]")
         slopes = [(1 + i, axes.index(axis)) for i, axis in enumerate(channels.slope_axes) if axis in axes]

@@ -33,7 +33,7 @@ class Accuracy:
 
     def __init__(self, problem: Problem, system: System, random: Random) -> None:
         self._system, self._random, self._names = system, random, list(problem.exact)
-        self._columns = [problem.unknowns.index(name) for name in problem.exact]
+        self._columns = [problem.fields.index(name) for name in problem.exact]
         if not problem.exact:
             return
         self._exact_fields = lower_exact(problem)

@@ -58,8 +58,6 @@ def write_program(solution: Solution, path: Path, text: str | None = None) -> No
 
 
 def _traced(network: Network, expression: Expression, example: Tensor) -> torch.export.ExportedProgram:
-    # Python's `len` returns a plain int, which would tie the program to the example's number of points.
-    expression.features.__globals__["len"] = lambda points: points.shape[0]
     shapes = {"points": {0: torch.export.Dim("n")}}
     program = torch.export.export(_Evaluation(network, expression), (example,), dynamic_shapes=shapes, strict=False)
     # Tracing pins each cast to the example's dtype, and would so refuse points in single precision.

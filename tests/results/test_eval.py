@@ -90,7 +90,7 @@ def test_names_stay_text_in_every_format(untrained, tmp_path):
     values = evaluate(solution, [*names, " +file #\a1\n"], None, "3", ())
     for suffix in WRITERS:
         write_values(values, tmp_path / f"a{suffix}")
-    assert table((tmp_path / "a.csv").read_text("utf-8"))[0] == ["λ", "file", "'-file", names[2], "'+file # 1"]
+    assert table((tmp_path / "a.csv").read_text("utf-8"))[0] == ["λ", "file", "-file", names[2], "+file # 1"]
     assert list(np.load(tmp_path / "a.npz")) == ["λ", *names, "+file # 1"]
     assert list(meshio.read(tmp_path / "a.vtu").point_data) == ["λ", *names, "+file # 1"]
 

@@ -1,0 +1,50 @@
+"""Measurements carry noise, which the equations must not be bent to fit.
+
+Once what is left of a table's misfit looks like noise, its weight falls in step with the equations' residual.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+
+from pdedsl.engine.scales import Scales
+from pdedsl.engine.survey import Survey
+
+_MOST_ROWS = 2000
+_LEAST_ROUGHNESS = 0.5
+_BALANCE = 3  # the data's loss against that of all else
+_FASTEST_FALL = 4  # a stage, slow enough for the inferred values to follow
+_NEGLIGIBLE_TRUST = 1e-3
+
+
+def looks_like_noise(survey: Survey) -> bool:
+    """Noise differs from one measurement to the nearest as much as from zero. A fault of the model is smooth."""
+    stride = 1 + len(survey.points) // _MOST_ROWS
+    points, misfit = survey.draw.points[::stride].double(), survey.residual[::stride, 0]
+    scaled = ((points - points.mean(0)) / points.std(0, correction=0)).nan_to_num(0, 0, 0)
+    nearest = torch.cdist(scaled, scaled).fill_diagonal_(math.inf).argmin(1)
+    return bool((misfit - misfit[nearest]).square().sum() / 2 > _LEAST_ROUGHNESS * misfit.square().sum())
+
+
+def balanced(scales: Scales, surveys: Sequence[Survey]) -> Scales:
+    """In the end each row counts as one over its table's noise variance, as it does in a maximum-likelihood fit."""
+    tables = [survey for survey in surveys if survey.term.measured]
+    others = sum(survey.loss for survey in surveys if not survey.term.measured)
+    rows, trust = sum(len(table.points) for table in tables), dict(scales.trust)
+    for table in tables:
+        fair = _BALANCE * others * len(table.points) / rows
+        if table.loss > 2 * fair and looks_like_noise(table):
+            fall = max(math.sqrt(fair / table.loss), 1 / _FASTEST_FALL)
+            trust[table.term.label] = trust.get(table.term.label, 1.0) * fall
+    return scales if trust == scales.trust else replace(scales, trust=trust)
+
+
+def is_limited_by_noise(scales: Scales) -> bool:
+    return min(scales.trust.values(), default=1) < _NEGLIGIBLE_TRUST
+
+
+def noise_of(table: Survey) -> float:
+    """The root mean square misfit, in the measurements' own units."""
+    return float((table.residual / table.row_weights).square().mean().sqrt())

@@ -1,0 +1,82 @@
+"""Rules for the mean over a shape."""
+
+import math
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch.quasirandom import SobolEngine
+
+from pdedsl.engine.terms import Rule
+from pdedsl.errors import InputError
+from pdedsl.geometry import Interior, Placement, Region, Shape
+from pdedsl.geometry.region import inside_unit
+
+_MOST_FOR_GAUSS = 3  # dimensions
+_MOST_ALONG_AN_AXIS = 256
+_SURVEY_ENTRIES = 2**21
+_MOST_MOMENTS = 70
+
+
+class Quadrature(NamedTuple):
+    rule: Rule
+    volume: float
+
+
+def quadrature(shape: Shape, nodes: int, seed: int) -> Quadrature:
+    """Gauss's rule on the shape's unit cube in low dimension, and Sobol points beyond, with about that many nodes."""
+    region = Interior(shape)
+    dimension = region.cube_dimension
+    if dimension <= _MOST_FOR_GAUSS:
+        cube, weights = _gauss(
+            dimension,
+            round(min(nodes, _MOST_ALONG_AN_AXIS + seed * 64) if dimension == 1 else nodes ** (1 / dimension)),
+        )
+    else:
+        cube, weights = _sobol(dimension, nodes, seed), np.full(nodes, 1 / nodes)
+    placed = region.place(cube)
+    points, shares = placed.points[placed.accepted], weights[placed.accepted]
+    if len(points) < 2 * _MOST_MOMENTS and not placed.accepted.all():
+        raise InputError("the domain is too thin to integrate over; use a constraint at a point")
+    if dimension <= _MOST_FOR_GAUSS and placed.accepted.all():
+        return Quadrature(Rule(points, shares), math.exp(region.log_cover))
+    # A rule that is cut off by a curved edge, or is not Gauss's, gets two more digits from known moments.
+    survey = _survey(region, seed)
+    shares = _matching_moments(points, shares / shares.sum(), survey.points[survey.accepted])
+    return Quadrature(Rule(points, shares), math.exp(region.log_cover) * float(survey.accepted.mean()))
+
+
+def _gauss(dimension: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    index = np.indices([count] * dimension).reshape(dimension, -1).T
+    return (nodes[index] + 1) / 2, (weights[index] / 2).prod(1)
+
+
+def _sobol(dimension: int, count: int, seed: int) -> np.ndarray:
+    with torch.device("cpu"):
+        return inside_unit(SobolEngine(dimension, scramble=True, seed=seed).draw(count, dtype=torch.float64).numpy())
+
+
+def _survey(region: Region, seed: int) -> Placement:
+    count = 2 ** int(math.log2(_SURVEY_ENTRIES / region.cube_dimension))
+    return region.place(_sobol(region.cube_dimension, count, seed + 2))
+
+
+def _matching_moments(points: np.ndarray, shares: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    """The nearest shares under which low powers of the coordinates have the means that they have over the sample."""
+    dimension, low, high = points.shape[1], sample.min(0), sample.max(0)
+    degree = max(
+        degree for degree in range(11) if math.comb(dimension + degree, degree) <= max(_MOST_MOMENTS, dimension + 1)
+    )
+    powers = [axes for order in range(degree + 1) for axes in combinations_with_replacement(range(dimension), order)]
+
+    def monomials(at: np.ndarray) -> np.ndarray:
+        columns, found = (2 * (at - low) / (high - low) - 1).T.copy(), {(): np.ones(len(at))}
+        for axes in powers[1:]:
+            found[axes] = found[axes[:-1]] * columns[axes[-1]]  # type: ignore[index]
+        return np.stack(list(found.values()))
+
+    means = sum(monomials(part).sum(1) for part in np.array_split(sample, 256)) / len(sample)
+    basis, root = monomials(points), np.sqrt(shares)
+    return shares + root * np.linalg.lstsq(basis * root, means - basis @ shares, rcond=1e-8)[0]
