@@ -1,5 +1,6 @@
 """The one file from which a solve is resumed, rewritten after every stage."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +14,9 @@ from pdedsl.engine.memory import Checkpoint
 from pdedsl.engine.records import Stage
 from pdedsl.engine.storage import Stored, restored, stored
 from pdedsl.errors import InputError
-from pdedsl.folders import write_whole
+from pdedsl.folders import CHECKPOINT, own_file, write_whole
 from pdedsl.problem import Problem
-from pdedsl.runs import CHECKPOINT, FORMAT, fingerprint, reading, refuse_if_newer
+from pdedsl.runs import FORMAT, fingerprint, reading, refuse_if_newer
 from pdedsl.settings import Settings
 
 _MAY_CHANGE = ("tol", "max_time", "stages", "device")
@@ -50,15 +51,25 @@ class Resumption:
 
 
 def write_checkpoint(folder: Path, resumption: Resumption) -> None:
-    text, tensors = stored(resumption)
-    write_whole(folder, {CHECKPOINT: safetensors.torch.save(dict(tensors), {"format": str(FORMAT), "record": text})})
+    content = stored(resumption)
+    metadata = {"format": str(FORMAT), "record": content.text, "sha256": _checksum(content)}
+    write_whole(folder, {CHECKPOINT: safetensors.torch.save(dict(content.tensors), metadata)})
 
 
 def read_checkpoint(folder: Path) -> Resumption | None:
     """On the CPU."""
-    if not (folder / CHECKPOINT).exists():
+    if not (path := own_file(folder, CHECKPOINT)).exists():
         return None
-    with reading(folder), safetensors.safe_open(folder / CHECKPOINT, "pt") as file:
+    advice = f"its {CHECKPOINT} cannot be resumed from, so solve again in a new folder"
+    with reading(folder, advice), safetensors.safe_open(path, "pt") as file:
         refuse_if_newer(folder, int(file.metadata()["format"]))
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        return restored(Resumption, Stored(file.metadata()["record"], tensors), torch.device("cpu"))
+        content = Stored(file.metadata()["record"], tensors)
+        if _checksum(content) != file.metadata()["sha256"]:
+            raise ValueError("it has changed since it was written")
+        return restored(Resumption, content, torch.device("cpu"))
+
+
+def _checksum(content: Stored) -> str:
+    """A changed number or name would be of the right type, and show only as a crash or another result."""
+    return hashlib.sha256(content.text.encode() + safetensors.torch.save(dict(content.tensors))).hexdigest()

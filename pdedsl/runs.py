@@ -17,14 +17,15 @@ from pdedsl import language
 from pdedsl.engine.network import Network
 from pdedsl.engine.records import Stage
 from pdedsl.errors import InputError
-from pdedsl.folders import write_whole
+from pdedsl.folders import CHECKPOINT, drafts_for, move_all, own_file, write_whole
 from pdedsl.report.accuracy import FieldError
 from pdedsl.settings import Settings
 from pdedsl.solution import Inferred, Solution
 
 FORMAT = 2
-MODEL, RECORD, WEIGHTS, CHECKPOINT = "model.pde", "run.json", "weights.safetensors", "checkpoint.safetensors"
-REPORT = "report.html"
+MODEL, RECORD, WEIGHTS, REPORT = "model.pde", "run.json", "weights.safetensors", "report.html"
+_STATUSES = ("converged", "budget", "failed")
+_SIGNS_OF_DAMAGE = OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError
 
 
 def to_json(record: Any) -> str:
@@ -33,8 +34,6 @@ def to_json(record: Any) -> str:
 
 
 def write_run(solution: Solution, folder: Path, interrupted: bool = False) -> None:
-    from pdedsl.report.page import write_report  # matplotlib is slow to import, and `eval` does without
-
     problem, network = solution.problem, solution.network
     tensors = network.tensors() | {"samples": solution.samples}
     tensors |= {f"samples{index}": samples for index, samples in enumerate(solution.stage_samples)}
@@ -55,7 +54,15 @@ def write_run(solution: Solution, folder: Path, interrupted: bool = False) -> No
     files = {_table_name(index): content for index, content in enumerate(problem.files.values())}
     files |= {MODEL: problem.text.encode(), WEIGHTS: weights, RECORD: f"{to_json(record)}\n".encode()}
     write_whole(folder, files)
-    write_report(solution, folder)
+    _write_report(solution, folder)
+
+
+def _write_report(solution: Solution, folder: Path) -> None:
+    from pdedsl.report.page import write_report  # matplotlib is slow to import, and `eval` does without
+
+    with drafts_for(folder) as drafts:
+        write_report(solution, drafts)
+        move_all(drafts, folder)
 
 
 def is_finished(folder: Path) -> bool:
@@ -71,15 +78,18 @@ def open_run(folder: str | PathLike[str]) -> Solution:
         cause = "`solve --resume` continues it" if (folder / CHECKPOINT).is_file() else f"it has no {RECORD}"
         raise InputError(f"{folder} is not a finished run: {cause}")
     with reading(folder):
-        return _solution_from(folder, _record_in(folder))
+        solution = _solution_from(folder, _record_in(folder))
+        solution(solution.samples[:1])  # a network that does not suit the model fails here, and not in use
+    return solution
 
 
 @contextmanager
-def reading(folder: Path) -> Iterator[None]:
+def reading(folder: Path, advice: str = "") -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, SafetensorError) as error:
-        raise InputError(f"the run in {folder} is damaged ({type(error).__name__}: {error})") from error
+    except (*_SIGNS_OF_DAMAGE, SafetensorError) as error:
+        cause = _printable(f"{type(error).__name__}: {error}")
+        raise InputError(f"the run in {folder} is damaged ({cause}){advice and '; '}{advice}") from error
 
 
 def refuse_if_newer(folder: Path, its_format: int) -> None:
@@ -89,7 +99,7 @@ def refuse_if_newer(folder: Path, its_format: int) -> None:
 
 def _record_in(folder: Path) -> dict[str, Any]:
     """In today's format."""
-    record = json.loads((folder / RECORD).read_bytes())
+    record = json.loads(own_file(folder, RECORD).read_bytes())
     refuse_if_newer(folder, record["format"])
     if record["format"] == 1:
         record["architecture"]["skips"], record["interrupted"] = True, False
@@ -97,35 +107,36 @@ def _record_in(folder: Path) -> dict[str, Any]:
 
 
 def _solution_from(folder: Path, record: dict[str, Any]) -> Solution:
-    text = (folder / MODEL).read_bytes().decode()
-    files = {name: (folder / _table_name(index)).read_bytes() for index, name in enumerate(record.get("tables", ()))}
+    text = own_file(folder, MODEL).read_bytes().decode()
+    tables = enumerate(record.get("tables", ()))
+    files = {name: own_file(folder, _table_name(index)).read_bytes() for index, name in tables}
     if fingerprint(text, files) != record["model_sha256"]:
         changed = f"{folder / MODEL}{' or a table beside it' * bool(files)}"
         raise InputError(f"{changed} was changed after the solve, so the stored weights do not belong to it")
-    tensors = safetensors.torch.load((folder / WEIGHTS).read_bytes())
-    summary = _with_nan(record["summary"])
-    errors = _with_nan(summary.get("standard_errors", {}))
+    tensors = safetensors.torch.load(own_file(folder, WEIGHTS).read_bytes())
+    summary = record["summary"]
+    if summary["status"] not in _STATUSES:
+        raise ValueError(f"{summary['status']!r} is no status")
+    errors = _numbers(summary.get("standard_errors", {}))
     return Solution(
-        problem=language.parse(text, record["name"], record["overrides"], str(folder / MODEL), files),
+        problem=language.parse(text, _printable(record["name"]), record["overrides"], str(folder / MODEL), files),
         settings=Settings().updated(record["settings"]),
         network=Network.restored(record["architecture"], tensors),
         samples=tensors["samples"],
-        history=[Stage(**_with_nan(stage)) for stage in record["history"]],
+        history=[Stage(**_numbers(stage)) for stage in record["history"]],
         status=summary["status"],
-        message=summary["message"],
-        residual=summary["residual"],
-        estimated_error=summary["estimated_error"],
-        seconds=summary["seconds"],
-        errors={name: FieldError(**_with_nan(error)) for name, error in summary.get("errors", {}).items()},
-        measures=_with_nan(summary.get("measures", {})),
-        inferred={
-            name: Inferred(value, errors[name]) for name, value in _with_nan(summary.get("inferred", {})).items()
-        },
-        noise=_with_nan(summary.get("noise", {})),
+        message=_printable(summary["message"]),
+        residual=_number(summary["residual"]),
+        estimated_error=_number(summary["estimated_error"]),
+        seconds=_number(summary["seconds"]),
+        errors={name: FieldError(**_numbers(error)) for name, error in summary.get("errors", {}).items()},
+        measures=_numbers(summary.get("measures", {})),
+        inferred={name: Inferred(value, errors[name]) for name, value in _numbers(summary.get("inferred", {})).items()},
+        noise=_numbers(summary.get("noise", {})),
         stage_samples=[
             tensors[name] for index in range(len(record["history"])) if (name := f"samples{index}") in tensors
         ],
-        versions=record["versions"],
+        versions={package: _printable(version) for package, version in record["versions"].items()},
     )
 
 
@@ -142,5 +153,18 @@ def _table_name(index: int) -> str:
     return f"table{index + 1}.csv"
 
 
-def _with_nan(values: dict[str, Any]) -> dict[str, Any]:
-    return {key: math.nan if value is None else value for key, value in values.items()}
+def _number(value: object) -> Any:
+    if not isinstance(value, int | float | None):
+        raise TypeError(f"{value!r} is not a number")
+    return math.nan if value is None else value
+
+
+def _numbers(values: dict[str, object]) -> dict[str, Any]:
+    return {key: _number(value) for key, value in values.items()}
+
+
+def _printable(text: object) -> str:
+    """Without the control characters that a terminal would obey."""
+    if not isinstance(text, str):
+        raise TypeError(f"{text!r} is not text")
+    return "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in text)

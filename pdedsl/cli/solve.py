@@ -1,5 +1,7 @@
 """`pdedsl solve`"""
 
+import os
+import shlex
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -34,6 +36,8 @@ def command(
     with launched_ranks() as ranks, stop_request() as interrupted:
         folder = out if out or resume else ranks.led(lambda: folders.numbered_folder(Path("runs"), problem.name))
         progress = _print_stage if ranks.leads else lambda stage: None
+        if resume and out and ranks.leads and not os.path.exists(out / folders.CHECKPOINT):
+            print(f"note: {out} has no checkpoint yet, so there is nothing to continue", file=sys.stderr)
         try:
             solution = pdedsl.solve(
                 problem,
@@ -44,6 +48,13 @@ def command(
                 interrupted=interrupted,
                 **settings,
             )
+        except OSError as error:
+            if not (folder and os.path.exists(folder / folders.CHECKPOINT)):
+                raise
+            raise pdedsl.InputError(
+                f"cannot write to {folder}: {error.strerror}; its last checkpoint is whole, "
+                f"and --out {shlex.quote(str(folder))} --resume continues from there"
+            ) from error
         finally:
             if folder and not out:
                 with suppress(OSError):
