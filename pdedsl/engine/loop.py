@@ -46,7 +46,10 @@ class Loop:
         findings = resumed.findings if resumed else _as_the_leader_has(findings_of(system, random), ranks, device)
         random.restart("start")
         self._context = Context(start_of(system, findings, random), preset, sizes, work, random)
-        past = resumed or Checkpoint(findings, [], recipes_for(self._context.start, settings), 0, 0, 0, 0.0)
+        first, *others = recipes_for(self._context.start, settings)
+        # Only the first may be refused for its size: a later refusal would end the solve, and every resumption.
+        others = [recipe for recipe in others if self._context.start.has_room_for(recipe.network, sizes)]
+        past = resumed or Checkpoint(findings, [], [first, *others], 0, 0, 0, 0.0)
         self._entrants = [Training(self._context, memory) for memory in past.entrants]
         self._findings, self._waiting, self._heat_left = findings, list(past.waiting), past.heat_left
         self._stages, self._steps, work.spent = past.stages, past.steps, past.spent

@@ -42,6 +42,12 @@ class Start:
         """Whether some of the data is so concentrated that it took a flow to find it."""
         return any(proposal.flows for proposal in self.proposals)
 
+    def has_room_for(self, kind: str, sizes: Sizes) -> bool:
+        return sizes.fits(self._empty(kind, sizes).outline(sizes.first_width(kind)))
+
+    def _empty(self, kind: str, sizes: Sizes) -> Network:
+        return empty_network(self.features, self.system.unknowns, sizes.depth(kind), kind, len(self.system.guesses))
+
     def network(
         self, kind: str, rates: Sequence[float], own: Sequence[Proposal | None], sizes: Sizes, random: Random
     ) -> Network:
@@ -49,7 +55,7 @@ class Start:
 
         The fields start constant, so that the first residual is the data, unless training could not start there.
         """
-        network = empty_network(self.features, self.system.unknowns, sizes.depth(kind), kind, len(self.system.guesses))
+        network = self._empty(kind, sizes)
         sizes.refuse_if_too_large(network.outline(sizes.first_width(kind)))
         if kind == "mlp":
             return glorot_network(network, sizes.first_width(kind), random)
