@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -114,14 +115,16 @@ def _solution_from(folder: Path, record: dict[str, Any]) -> Solution:
         changed = f"{folder / MODEL}{' or a table beside it' * bool(files)}"
         raise InputError(f"{changed} was changed after the solve, so the stored weights do not belong to it")
     tensors = safetensors.torch.load(own_file(folder, WEIGHTS).read_bytes())
-    summary = record["summary"]
+    network, summary = Network.restored(record["architecture"], tensors), record["summary"]
+    if unused := [name for name in tensors if name not in network.tensors() and not name.startswith("samples")]:
+        raise ValueError(f"the architecture leaves out {unused[0]!r}")
     if summary["status"] not in _STATUSES:
         raise ValueError(f"{summary['status']!r} is no status")
     errors = _numbers(summary.get("standard_errors", {}))
     return Solution(
         problem=language.parse(text, _printable(record["name"]), record["overrides"], str(folder / MODEL), files),
         settings=Settings().updated(record["settings"]),
-        network=Network.restored(record["architecture"], tensors),
+        network=network,
         samples=tensors["samples"],
         history=[Stage(**_numbers(stage)) for stage in record["history"]],
         status=summary["status"],
@@ -154,9 +157,11 @@ def _table_name(index: int) -> str:
 
 
 def _number(value: object) -> Any:
-    if not isinstance(value, int | float | None):
-        raise TypeError(f"{value!r} is not a number")
-    return math.nan if value is None else value
+    if value is None:
+        return math.nan
+    if not isinstance(value, int | float) or abs(value) > sys.float_info.max:
+        raise ValueError(f"{value!r:.40} is not a number")
+    return value
 
 
 def _numbers(values: dict[str, object]) -> dict[str, Any]:

@@ -74,7 +74,10 @@ def resumed_from_every_stage(problem, folder, **settings):
     ids=lambda settings: " ".join(value for value in settings.values() if isinstance(value, str)),
 )
 def test_every_sampler_and_optimizer_resumes(settings, tmp_path):
-    assert len(resumed_from_every_stage(pdedsl.parse(PEAK), tmp_path, **settings)) == 3
+    *_, last = resumed_from_every_stage(pdedsl.parse(PEAK), tmp_path, **settings)
+    assert last.stages == 3
+    if settings.get("sampler", "das-r").startswith("das"):
+        assert last.entrants[0].samplers[0].flows
 
 
 def test_a_race_resumes(tmp_path, monkeypatch):
