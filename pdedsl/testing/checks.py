@@ -18,7 +18,7 @@ from pdedsl.testing.reference import RANGE, Bounded
 from pdedsl.testing.residuals import Residuals
 from pdedsl.testing.subjects import Sample, Subject, centre_and_radius
 
-_JACOBIAN_POINTS = 3
+_JACOBIAN_POINTS, _JACOBIAN_GROUPS = 3, 7
 _JACOBIAN_TOLERANCE = 1e-9
 
 
@@ -52,16 +52,21 @@ def check_jacobian(subject: Subject, sample: Sample, drawn: RandomNetwork) -> in
         values = expression.evaluate(
             network.holding(weights).forward(expression.channels, batch.jet).fields, batch.data
         )
-        gradients = [torch.autograd.grad(value, weights, retain_graph=True)[0] for value in values.flatten()]
-    # Site by site, because the two sides of an interface may cancel.
-    by_site = torch.stack(gradients).unflatten(0, batch.weights.shape) * batch.weights[..., None]
-    tolerance = _JACOBIAN_TOLERANCE * by_site.abs().amax(-1, keepdim=True).sum(1) + 1 / RANGE
-    expected = Bounded(by_site.sum(1), tolerance.expand(-1, -1, network.size))
+        # In groups of sites, because the two sides of an interface, or the two halves of an integral, may cancel.
+        weighted = values.view_as(batch.weights) * batch.weights
+        groups = weighted.tensor_split(min(weighted.shape[1], _JACOBIAN_GROUPS), 1)
+        sums = torch.stack([group.sum(1) for group in groups], 1)
+        gradients = [torch.autograd.grad(value, weights, retain_graph=True)[0] for value in sums.flatten()]
+    by_group = torch.stack(gradients).unflatten(0, sums.shape)
+    tolerance = _JACOBIAN_TOLERANCE * by_group.abs().amax(-1, keepdim=True).sum(1) + 1 / RANGE
+    expected = Bounded(by_group.sum(1), tolerance.expand(-1, -1, network.size))
     return _require_close(residuals, repr(drawn), rows.view_as(expected.value), expected)
 
 
 def has_exact(subject: Subject) -> bool:
-    return all(subject.problem.unknowns[unknown] in subject.problem.exact for unknown, _ in subject.partials)
+    """Measurements have none, since their noise may be of any size."""
+    read = {subject.problem.fields[unknown] for unknown, _ in subject.partials}
+    return not subject.generated.measured and read.issubset(subject.problem.exact)
 
 
 def check_exact(subject: Subject, sample: Sample) -> int:
@@ -95,7 +100,7 @@ def _on_exact(subject: Subject, sample: Sample) -> _OnExact:
     """Derived data must fit to rounding. Data that the author wrote may round a constant or cut off a tail."""
     problem, points, normals = subject.problem, sample.points, sample.normals
     if not has_exact(subject):
-        raise ValueError(f"there is no exact solution for all the unknowns of {subject.label}")
+        raise ValueError(f"there is no exact solution for {subject.label}")
     if not subject.stated.manufactured and isinstance(subject.stated.place, OnBoundary) and normals is not None:
         # A branch cut may run along the boundary, where only the limit from inside counts.
         sample = Sample(points - 1e-12 * centre_and_radius(problem)[1] * normals, normals)
@@ -104,7 +109,7 @@ def _on_exact(subject: Subject, sample: Sample) -> _OnExact:
     if subject.stated.manufactured:
         return _OnExact(residuals, exact, 0.0)
     sizes = residuals.size_of_parts(exact)
-    if not subject.generated.interior:  # `u = 0` has no size on its own set
+    if not (subject.generated.interior or subject.generated.rules):  # `u = 0` has no size on its own set
         inside = subject.sample_of_domain()
         around = Residuals(subject, Sample(inside, None if normals is None else normals[:1].expand_as(inside)))
         sizes = sizes.maximum(around.size_of_parts(exact_partials(problem, around.sites, subject.partials)))
@@ -126,8 +131,12 @@ def _refute(residuals: Residuals, fields: str, found: Tensor, expected: Bounded,
     point, component, *weight = index
     problem, points, normals = residuals.subject.problem, residuals.sample.points, residuals.sample.normals
     named = [f"{symbol} = {value:.9g}" for symbol, value in zip(problem.inputs, points[point].tolist(), strict=True)]
+    if residuals.subject.generated.rules:
+        named = ["all of space", *named[len(problem.space) :]]
     lines = {"fields": fields, "point": ", ".join(abridged(named))}
-    if normals is not None:
+    if normals is not None and residuals.subject.generated.measured:
+        lines["measured"] = f"{normals[point, 0]:.9g}"
+    elif normals is not None:
         entries = [f"{value + 0.0:.9g}" for value in normals[point, : len(problem.space)].tolist()]
         lines["normal"] = f"[{', '.join(abridged(entries))}]"
     if found.shape[1] > 1:

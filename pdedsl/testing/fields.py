@@ -29,7 +29,10 @@ class Wave(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class SmoothField:
-    """For each unknown a sum of plane waves, whose derivatives of any order are known in closed form."""
+    """For each field a sum of plane waves, whose derivatives of any order are known in closed form.
+
+    The waves of an inferred constant have no rates.
+    """
 
     problem: Problem
     waves: tuple[tuple[Wave, ...], ...]
@@ -47,9 +50,11 @@ class SmoothField:
 
     def __repr__(self) -> str:
         sums = (" + ".join(map(self._text, waves)) for waves in self.waves)
-        return ", ".join(f"{name} = {text}" for name, text in zip(self.problem.unknowns, sums, strict=True))
+        return ", ".join(f"{name} = {text}" for name, text in zip(self.problem.fields, sums, strict=True))
 
     def _text(self, wave: Wave) -> str:
+        if not any(wave.rates):
+            return f"{wave.amplitude * math.sin(wave.phase):.9g}"
         parts = [f"{rate:g}*{symbol}" for rate, symbol in zip(wave.rates, self.problem.inputs, strict=True)]
         angle = " + ".join([f"{wave.phase:g}", *abridged(parts)]).replace("+ -", "- ")
         return f"sin({angle})" if wave.amplitude == 1 else f"{wave.amplitude:g}*sin({angle})"
@@ -71,9 +76,11 @@ def smooth_fields(problem: Problem) -> st.SearchStrategy[SmoothField]:
 
     def waves(unknown: int) -> st.SearchStrategy[tuple[Wave, ...]]:
         one = st.builds(wave, AMPLITUDES, st.integers(0, 5), SEEDS.map(lambda seed: seed + unknown))
+        if unknown >= len(problem.unknowns):
+            one = one.map(lambda drawn: drawn._replace(rates=(0.0,) * len(radius)))
         return st.lists(one, min_size=1, max_size=2).map(tuple)
 
-    return st.tuples(*map(waves, range(len(problem.unknowns)))).map(lambda drawn: SmoothField(problem, drawn))
+    return st.tuples(*map(waves, range(len(problem.fields)))).map(lambda drawn: SmoothField(problem, drawn))
 
 
 def exact_partials(problem: Problem, points: Tensor, partials: Sequence[Partial]) -> Bounded:
@@ -81,10 +88,10 @@ def exact_partials(problem: Problem, points: Tensor, partials: Sequence[Partial]
 
     def solution(inputs: Tensor) -> Tensor:
         reference = Reference(dict(zip(problem.inputs, inputs.unbind(-1), strict=True)))
-        read = {problem.unknowns[unknown] for unknown, _ in partials}
+        read = {problem.fields[unknown] for unknown, _ in partials}
         columns = [
             reference.values([problem.exact[name]]) if name in read else torch.zeros_like(inputs[:, :1])
-            for name in problem.unknowns
+            for name in problem.fields
         ]
         return torch.cat(columns, -1)
 

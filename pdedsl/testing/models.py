@@ -30,7 +30,7 @@ _NONLINEARITIES = ("{}", "({})^2", "({})^3", "sin({})", "sqrt(1 + ({})^2)", "max
 
 class _Vocabulary(NamedTuple):
     domain: _Domain
-    inputs: str
+    inputs: str  # one letter for each
     unknowns: Sequence[str]
     max_order: int
     time_order: int
@@ -75,16 +75,21 @@ def _joined(separator: str, parts: st.SearchStrategy[str], most: int) -> st.Sear
 
 @st.composite
 def model_texts(draw: st.DrawFn, max_order: int = 4) -> str:
-    """Random operators on random shapes, with a random exact solution or else a coefficient that jumps."""
+    """Random operators on random shapes, with a random exact solution or else a coefficient that jumps.
+
+    Some have a parameter, an inferred constant or an integral constraint.
+    """
     domain = draw(st.sampled_from(_DOMAINS))
     timed = not domain.space or draw(st.booleans())
     unknowns = draw(st.sampled_from([("u",), ("u", "v"), ("w1", "w2")]))
     time_order = draw(st.integers(1, min(max_order, 2) if domain.space else max_order)) if timed else 0
-    words = _Vocabulary(domain, domain.space + "t" * timed, unknowns, max_order, time_order)
+    is_family, infers, integrates = (draw(st.integers(0, 3)) == 3 for _ in range(3))
+    words = _Vocabulary(domain, domain.space + "t" * timed + "m" * is_family, unknowns, max_order, time_order)
     jumps = bool(domain.space) and not domain.periodic and max_order >= 2 and draw(st.integers(0, 4)) == 4
 
     is_vector = unknowns[0] == "w1"
     lines = [domain.statement, "time t in [0, 0.5]" * timed, f"unknown {'w[2]' if is_vector else ', '.join(unknowns)}"]
+    lines += ["parameter m in [0.5, 1]" * is_family, "infer c = 1" * infers, "exact c = 0.7" * (infers and not jumps)]
     if jumps:
         level = draw(st.sampled_from(["x", " + ".join(f"{each}^2" for each in domain.space)]))
         lines.append(f"let k = if({level} < 0.4, {draw(_NUMBERS)}, 7 + x)")
@@ -94,7 +99,8 @@ def model_texts(draw: st.DrawFn, max_order: int = 4) -> str:
         sides = [draw(_joined(" + ", words.summands(), 3)) for _ in unknowns]
     # No other summand can cancel this one, so each unknown is read, and to its full order in time.
     sides = [
-        f"atan({words.partial(name, 't' * time_order)}) + {side}" for name, side in zip(unknowns, sides, strict=True)
+        f"{'c^2*' * infers}atan({words.partial(name, 't' * time_order)}) + {side}"
+        for name, side in zip(unknowns, sides, strict=True)
     ]
     source, data = ("1", "x") if jumps else ("manufactured", "exact")
     lines += [f"equation {side} = {source}" for side in ([f"[{', '.join(sides)}]"] if is_vector else sides)]
@@ -103,4 +109,7 @@ def model_texts(draw: st.DrawFn, max_order: int = 4) -> str:
     ]
     if domain.space:
         lines.append(f"boundary {draw(words.conditions())} = {data}")
+    if domain.space and integrates:
+        integrand = draw(words.applied(_NONLINEARITIES, st.sampled_from(unknowns)))
+        lines.append(f"constraint {draw(st.sampled_from(['integral', 'mean']))}({integrand}) = {source}")
     return "".join(f"{line}\n" for line in lines if line)

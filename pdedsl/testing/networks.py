@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from torch import Tensor
 
 from pdedsl.engine.anchors import Anchors
-from pdedsl.engine.construction import empty_network, widened
+from pdedsl.engine.construction import empty_network, glorot_network, widened
 from pdedsl.engine.jets import Channels
 from pdedsl.engine.network import Network
 from pdedsl.engine.terms import System
@@ -36,18 +36,21 @@ class RandomNetwork(NamedTuple):
 
 
 def networks() -> st.SearchStrategy[RandomNetwork]:
-    return st.builds(RandomNetwork, SEEDS, AMPLITUDES, st.sampled_from(["quadratic", "sine", "plain"]))
+    return st.builds(RandomNetwork, SEEDS, AMPLITUDES, st.sampled_from(["quadratic", "sine", "plain", "mlp"]))
 
 
 def random_network(system: System, seed: int = 0, amplitude: float = 1.0, kind: str = "quadratic") -> Network:
     """The solver's own architecture, with every weight random so that no path through it is idle."""
     random = double_random(seed)
     features = system.values.features(uniform_draw(system.domain, 64, seed).points)[0]
-    network = empty_network(features, system.unknowns, _DEPTH, kind)
-    centres = (features - network.centre) / network.radius
-    network = widened(network, _WIDTH, Anchors(centres, torch.ones_like(centres[:, 0])), random)
+    network = empty_network(features, system.unknowns, _DEPTH, kind, len(system.guesses))
+    if kind == "mlp":  # widening would give it skips
+        network = glorot_network(network, _WIDTH, random)
+    else:
+        centres = (features - network.centre) / network.radius
+        network = widened(network, _WIDTH, Anchors(centres, torch.ones_like(centres[:, 0])), random)
     layers = {name: random.normal(*old.shape) / math.sqrt(old.shape[1]) for name, old in network.layers.items()}
-    offset, scale = amplitude * (0.5 + random.uniform(2, system.unknowns))
+    offset, scale = amplitude * (0.5 + random.uniform(2, len(system.names)))
     return replace(network.with_layers(layers), offset=offset, scale=scale)
 
 

@@ -14,28 +14,31 @@ from pdedsl.engine.batches import Points
 from pdedsl.engine.proposal import Draw, Proposal
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.survey import points_at
-from pdedsl.geometry import Region
+from pdedsl.geometry import Box, Interior, Region
 from pdedsl.geometry.region import Placement, concatenate, inside_unit
 from pdedsl.lowering import lower, lower_beacons
 from pdedsl.problem import Partial, Problem, Term
 from pdedsl.regions import input_bounds
+from pdedsl.testing.reference import EPSILON
 
 SEEDS = st.integers(0, 2**16)
 
 _MOST_POINTS = 16
 # Nested autograd holds a copy of every point for every partial.
 _MOST_ENTRIES = 100_000
+_MOST_MEANS = 2  # each has thousands of nodes
 _CLIMB_STEPS, _CANDIDATES, _ELITE = 36, 256, 16
+_POINTS_FOR_VOLUME = 50_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sample:
-    """Points of a term's set, (point, input), with the normals there if it is a surface."""
+    """Points of a term's set, (point, input), with the normals there if it is a surface, or the measured values."""
 
     points: Tensor
     normals: Tensor | None
 
-    def rows(self, selection: slice) -> "Sample":
+    def rows(self, selection: slice | Tensor) -> "Sample":
         return Sample(self.points[selection], None if self.normals is None else self.normals[selection])
 
     def __repr__(self) -> str:
@@ -67,7 +70,25 @@ class Subject:
 
     def sample(self, seed: int) -> Sample:
         """Uniform points, and then points on the slopes of any narrow peaks in the data."""
-        return self._sample_of(self.generated.region, self._peak_paths, seed)
+        if self.generated.measured:
+            table = uniform_draw(self.generated.region, 1, seed)  # which gives every row
+            shuffled = double_random(seed).uniform(len(table.points)).argsort()
+            return Sample(table.points, table.normals).rows(shuffled[:_MOST_POINTS])
+        sample = self._sample_of(self.generated.region, self._peak_paths, seed)
+        return sample.rows(slice(_MOST_MEANS)) if self.generated.rules else sample
+
+    @cached_property
+    def volume(self) -> tuple[float, float]:
+        """The measure of the domain in space, found without the term's rule, and a bound on its error."""
+        if isinstance(shape := self.problem.shape, Box):
+            volume = math.prod(high - low for low, high in zip(*shape.bounds, strict=True))
+            return volume, EPSILON * volume
+        assert shape is not None
+        region = Interior(shape)
+        draw = uniform_draw(region, _POINTS_FOR_VOLUME, 0)
+        volume, count = math.exp(region.log_cover) * draw.acceptance, len(draw.points)
+        # Even if no point was rejected, there may be a hole that all of them missed.
+        return volume, 8 * volume * math.sqrt((1 - draw.acceptance + 4 / count) / count)
 
     def sample_of_domain(self) -> Tensor:
         """Points of the whole domain, among them the tops of the exact solution's peaks."""
@@ -92,7 +113,7 @@ class Subject:
 
 
 def subjects_of(problem: Problem) -> list[Subject]:
-    """Lowers the problem, and gives a subject for each equation, condition and interface."""
+    """Lowers the problem, and gives a subject for each equation, condition, interface and column of data."""
     system = lower(problem).system
     pairs = zip(problem.terms, system.terms, strict=True)
     return [Subject(problem, stated, system, generated) for stated, generated in pairs]

@@ -17,10 +17,26 @@ MODELS = {
     "learned squares": "domain x in [0, 1]^6\nunknown u\nequation laplace(u) = u^3 + x1\nboundary u = x2",
     "many inputs": "domain x in [0, 1]^30\nunknown u\nequation laplace(u) = u^3 + x1\nboundary u = x2",
     "third order": "domain x in [0, 1]\nunknown u\nequation u + u*u_x + u_xxx = 1\nperiodic x",
+    "inferred constants": """
+        domain x in [0, 1]
+        unknown u
+        infer a = 1
+        infer b = 2
+        equation div(if(x < 0.5, a, b^2)*grad(u)) = a*u
+        boundary dn(u) + b*u = 1
+    """,
+    "an integral for each parameter value": """
+        domain x in [0, 2]
+        parameter mu in [1, 2]
+        unknown u
+        infer k = 1
+        equation u_xx = k*u
+        constraint integral(x*u^2 + u_x) = k*mu
+    """,
 }
 
 
-@pytest.mark.parametrize("kind", ["quadratic", "sine", "plain"])
+@pytest.mark.parametrize("kind", ["quadratic", "sine", "plain", "mlp"])
 @pytest.mark.parametrize("name", MODELS)
 def test_rows_equal_autograds_and_the_gradient_is_twice_their_sum_by_the_residual(name, kind):
     generator = torch.Generator().manual_seed(0)

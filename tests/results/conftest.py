@@ -8,10 +8,8 @@ import torch
 
 import pdedsl
 from pdedsl.cli import main
-from pdedsl.engine.construction import empty_network, glorot_network
 from pdedsl.lowering import lower
 from pdedsl.testing import random_network
-from pdedsl.testing.subjects import double_random
 
 STORED = Path(__file__).parents[1] / "stored_runs/format1"
 
@@ -29,11 +27,7 @@ def untrained(stored):
     def untrained(text, kind="quadratic"):
         problem = pdedsl.parse(text)
         system, samples = lower(problem).system, torch.zeros(1, len(problem.inputs))
-        if kind == "mlp":  # which is built at its full width, not widened
-            features = system.values.features(torch.tensor([system.low, system.high], dtype=torch.float64))[0]
-            network = glorot_network(empty_network(features, system.unknowns, 2, kind), 4, double_random(0))
-        else:
-            network = random_network(system, kind=kind)
+        network = random_network(system, kind=kind)
         return replace(stored("projection"), problem=problem, network=network, samples=samples, errors={})
 
     return untrained

@@ -8,6 +8,7 @@ import pdedsl
 from pdedsl import testing
 from pdedsl.engine.jets import Channels
 from pdedsl.engine.terms import Site
+from pdedsl.geometry import Listed
 from pdedsl.lowering import system
 
 FIELDS, NETWORK, JACOBIAN, EXACT, PERTURBED = "smooth fields", "a network", "Jacobian", "exact solution", "perturbed"
@@ -21,6 +22,16 @@ MODEL = """
 """
 LAYERED = "domain x in [0, 1]\nunknown u\nequation div(if(x < 0.5, 1, 3)*grad(u)) = 1\nboundary u = 0"
 PERIODIC = "domain x in [0, 1]\nunknown u\nequation u_xx - u = sin(2*pi*x)\nperiodic x"
+DENSITY = """
+    domain x in [0, 2]
+    time t in [0, 1]
+    unknown p
+    exact p = 1/2 + t*(x - 1)
+    equation p_t = x - 1
+    initial p = 1/2
+    constraint integral(p) = 1
+    constraint integral(x*p) = 1 + 2*t/3
+"""
 
 
 def caught_by(problem):
@@ -68,6 +79,27 @@ def test_a_wrong_feature_is_caught(plant):
 def test_an_interface_read_from_one_side_is_caught(monkeypatch):
     monkeypatch.setattr(system, "_JUMP", (Site(1.0, 1), Site(-1.0, 1)))
     assert caught_by(pdedsl.parse(LAYERED)) == {FIELDS, NETWORK}
+
+
+def test_a_wrong_volume_is_caught(monkeypatch):
+    quadrature = system.quadrature
+    monkeypatch.setattr(system, "quadrature", lambda *arguments: quadrature(*arguments)._replace(volume=2 + 1e-8))
+    assert caught_by(pdedsl.parse(DENSITY)) == {FIELDS, NETWORK}
+
+
+def test_shares_that_are_ignored_are_caught(plant):
+    plant("constraint_2_data", "normals(?!=)", "torch.full_like(normals, 1/256)")
+    assert caught_by(pdedsl.parse(DENSITY)) >= {FIELDS, NETWORK, EXACT}
+
+
+def test_measurements_that_slip_a_row_are_caught(monkeypatch):
+    monkeypatch.setattr("pdedsl.regions.Listed", lambda points, values: Listed(points[:-1], values[1:]))
+    assert caught_by(pdedsl.load("infer_diffusivity")) == {FIELDS, NETWORK}
+
+
+def test_an_inferred_constant_that_stays_at_its_guess_is_caught(plant):
+    plant("equation_1", r"k = jet\[0, :, 1\]", "k = 1")
+    assert caught_by(pdedsl.load("infer_diffusivity")) == {FIELDS, NETWORK}
 
 
 def test_a_wrong_adjoint_is_caught(monkeypatch):

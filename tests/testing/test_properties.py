@@ -87,6 +87,29 @@ MODELS = {
         initial w = exact
         constraint p = exact at (1, 1)
     """,
+    "an integral at each time and parameter value": """
+        domain x in [-9, 9]
+        time t in [1, 2]
+        parameter D in [0.2, 0.5]
+        unknown p
+        exact p = exp(-x^2/(4*D*t))/sqrt(4*pi*D*t)
+        equation p_t = D*p_xx
+        initial p = exact
+        boundary p = exact
+        constraint integral(p) = 1
+        constraint integral(x^2*p) = 2*D*t*integral(p)
+        constraint mean(p_D*cos(x)) = exact
+    """,
+    "an inferred constant in an integral round a hole": """
+        domain (x, y) in [-1, 1]^2 - ball([0, 0], 0.5)
+        unknown u
+        infer k = 1
+        exact u = x^2 + y^2
+        exact k = 2
+        equation div((k + u)*grad(u)) = manufactured
+        boundary u = exact
+        constraint k*integral(u) = 16/3 - pi/16
+    """,
     "an oscillator": """
         time t in [0, 5]
         unknown u
