@@ -1,6 +1,6 @@
 """A problem's generated residuals for any differentiable function of the points, with derivatives by autograd."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import sympy
@@ -22,7 +22,10 @@ Model = Callable[[Tensor], Tensor]
 
 
 class Residuals:
-    """Every equation and condition of a problem, ready to judge a model from (n, input) to (n, unknown)."""
+    """Every equation and condition of a problem, ready to judge a model from (n, input) to (n, unknown).
+
+    `inferred` holds the constants that the residuals read: parameters to optimise, which start at the first guesses.
+    """
 
     def __init__(
         self, problem: Problem, *, seed: int = 0, dtype: torch.dtype | None = None, device: torch.device | str = "cpu"
@@ -31,9 +34,13 @@ class Residuals:
         stated = (*problem.terms, *seams.values())
         self._system = lower(replace(problem, terms=stated)).system
         self._random = Random(seed, torch.device(device), dtype or torch.get_default_dtype())
+        self.inferred: dict[str, Tensor | float] = {
+            name: torch.nn.Parameter(torch.tensor(guess, dtype=self._random.dtype, device=device))
+            for name, guess in problem.inferred.items()
+        }
         periodic_axes = [*(None for _ in problem.terms), *seams]
         self.terms = [
-            ResidualTerm(*parts, self._system, self._random)
+            ResidualTerm(*parts, self._system, self._random, self.inferred)
             for parts in zip(stated, self._system.terms, periodic_axes, strict=True)
         ]
 
@@ -53,6 +60,7 @@ class ResidualTerm:
     _periodic_axis: int | None
     _system: terms.System
     _random: Random
+    _inferred: Mapping[str, Tensor | float]
 
     def __repr__(self) -> str:
         return f"<{self.label}>"
@@ -69,26 +77,30 @@ class ResidualTerm:
         return self._generated.label + " (across its interface)" * (self.kind == "interface")
 
     def sample(self, count: int) -> "Sample":
-        """About `count` new points, drawn from the whole of the term's set."""
+        """About `count` new points, drawn from the whole of the term's set. A table always gives all its rows."""
         if count < 1:
             raise InputError(f"a sample needs at least 1 point, not {count}")
-        draw = Proposal(self._generated.region).draw(count, self._random)
-        located = points_of(self._system, self._generated, draw)
-        sites, data, signs = located.sites, located.data, [site.weight for site in self._generated.sites]
+        term = self._generated
+        draw = Proposal(term.region).draw(term.at_most(count), self._random)
+        located = points_of(self._system, term, draw)
+        sites, data, signs = located.sites, located.data, [site.weight for site in term.sites]
         if self._periodic_axis is not None:
             sites, data, signs = sites.repeat(1, 2, 1), data.repeat(1, 2, 1), [-1.0, 1.0]
             sites[:, 1, self._periodic_axis] = self._system.high[self._periodic_axis]
-        return Sample(self, draw.points, draw.normals, draw.log_weights.exp(), sites, data, sites.new_tensor(signs))
+        normals = None if term.measured else draw.normals  # a table's values come in their place
+        return Sample(self, draw.points, normals, draw.log_weights.exp(), sites, data, sites.new_tensor(signs))
 
     def _evaluate(self, model: Model, points: Tensor, data: Tensor) -> Tensor:
         expression, read = self._generated.expression, set(self._stated.partials.values())
         derivative = _Derivatives(model, points, self._system.unknowns)
         # The channels serve all the unknowns at once, but each derivative costs a pass, so only those read are taken.
-        jet = points.new_zeros(len(expression.channels), len(points), self._system.unknowns)
+        jet = points.new_zeros(len(expression.channels), len(points), len(self._system.names))
         for row, channel in enumerate(expression.channels.all):
             for unknown in range(self._system.unknowns):
                 if all(Partial(unknown, axes) in read for _, axes in channel):
                     jet[row, :, unknown] = sum(weight * derivative(unknown, axes) for weight, axes in channel)
+        for column, name in enumerate(self._system.names[self._system.unknowns :], self._system.unknowns):
+            jet[0, :, column] = self._inferred[name]
         return expression.evaluate(jet, data)
 
 
@@ -100,7 +112,7 @@ class Sample:
     points: Tensor = field(repr=False)  # (n, input)
     normals: Tensor | None = field(repr=False)
     weights: Tensor = field(repr=False)
-    # A jump reads the model on both sides of each point: (n, site, any), with a sign for each site.
+    # (n, site, any): a jump reads the model on both sides of each point, with signs, and an integral at many nodes.
     _sites: Tensor = field(repr=False)
     _data: Tensor = field(repr=False)
     _signs: Tensor = field(repr=False)

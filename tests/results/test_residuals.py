@@ -60,6 +60,35 @@ def test_periodicity_is_a_term_that_the_features_meet_by_themselves():
     assert seam.loss(lambda points: residuals.features(points).exp().sum(-1)) < 1e-25
 
 
+def test_an_integral_is_taken_at_each_time_and_parameter_value():
+    text = "domain x in [0, 2]\ntime t in [0, 1]\nparameter a in [1, 2]\nunknown u\nequation u_t = a\ninitial u = 0\n"
+    integral = samples(text + "constraint integral(x*u) = a")[-1]
+    _, t, a = integral.points.T
+    assert len(t.unique()) == 20
+    torch.testing.assert_close(integral.residual(lambda points: points.prod(-1))[:, 0], 8 / 3 * t * a - a)
+
+
+def test_a_table_gives_the_misfit_at_every_row():
+    problem = pdedsl.load("infer_diffusivity")
+    data, table = pdedsl.Residuals(problem, dtype=torch.float64).terms[-1].sample(5), problem.terms[-1].place
+    assert (data.term.kind, data.normals) == ("data", None)
+    assert data.residual(lambda points: points[:, 0])[:, 0].tolist() == (table.points[:, 0] - table.values).tolist()
+
+
+def test_an_inferred_constant_can_be_optimised_or_set():
+    residuals = pdedsl.Residuals(pdedsl.load("infer_diffusivity"), dtype=torch.float64)
+    equation = residuals.terms[0].sample(20)
+
+    def decay(points):
+        return (-0.25 * points[:, 1]).exp() * points[:, 0].sin()
+
+    optimizer = torch.optim.LBFGS(residuals.inferred.values())
+    optimizer.step(lambda: (optimizer.zero_grad(), loss := equation.loss(decay), loss.backward())[1])
+    assert residuals.inferred["k"].item() == pytest.approx(0.25)
+    residuals.inferred["k"] = 1.25
+    torch.testing.assert_close(equation.residual(decay)[:, 0], decay(equation.points))
+
+
 def test_a_module_in_single_precision_is_judged_without_gradients_too():
     equation = pdedsl.Residuals(pdedsl.parse(RING)).terms[0].sample(5)
     line = torch.nn.Linear(2, 1)
