@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import accumulate
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple, TypeVar
 
 from pdedsl.bench.plan import Case, Run
-from pdedsl.engine.presets import PRESETS
 from pdedsl.engine.records import Stage
+from pdedsl.report.leading import leading_history
 from pdedsl.solution import Solution
 
 Item = TypeVar("Item")
@@ -71,7 +70,6 @@ def result_of(run: Run, solution: Solution, folder: Path) -> Result:
         "steps": max((stage.steps for stage in solution.history), default=0),
         "most_points": max((stage.points for stage in solution.history), default=0),
     }
-    keeps_best = PRESETS[solution.settings.preset].steered
     return Result(
         case=run.case,
         sampler=run.sampler,
@@ -80,21 +78,10 @@ def result_of(run: Run, solution: Solution, folder: Path) -> Result:
         message=solution.message,
         figures=figures,
         measures=labels,
-        history=best_so_far(solution.history) if keeps_best else tuple(solution.history),
+        history=leading_history(solution),
         device=solution.settings.device,
         folder=folder,
     )
-
-
-def best_so_far(history: Sequence[Stage]) -> tuple[Stage, ...]:
-    """Each stage with the figures of the trained network that leads by then, and not of a rival that is on trial."""
-
-    def leading(best: Stage, stage: Stage) -> Stage:
-        if best.index and _worst_if_nan(stage.residual) > best.residual:
-            return replace(best, index=stage.index, steps=stage.steps, seconds=stage.seconds)
-        return stage
-
-    return tuple(accumulate(history, leading))
 
 
 def rows_of(results: Iterable[Result]) -> list[Row]:

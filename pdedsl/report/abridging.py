@@ -28,7 +28,7 @@ def folded(problem: Problem, partials: Mapping[sympy.Symbol, Partial], expressio
     indexed |= {symbol: (axis, "n_{i}") for axis, symbol in enumerate(problem.normal)}
     for symbol, (unknown, axes) in partials.items():
         if len(set(axes)) == 1 and axes[0] < count:
-            field = sympy.latex(sympy.Symbol(problem.unknowns[unknown]))
+            field = sympy.latex(sympy.Symbol(problem.fields[unknown]))
             indexed[symbol] = axes[0], f"{{{field}}}_{{{' '.join([coordinate] * len(axes))}}}"
     generic = {symbol: sympy.Symbol(name) for symbol, (_, name) in indexed.items()}
     generic_symbols = set(generic.values())

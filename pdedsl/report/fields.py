@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from pdedsl.lowering import lower_exact
-from pdedsl.problem import Problem
+from pdedsl.problem import AtRows, Problem
 from pdedsl.regions import in_domain
+from pdedsl.report.measurements import fit_on_fields, measurements
 from pdedsl.report.panels import OUTSIDE, add_title, colour_bar_beside, frame, panel_grid, show_pixels
 from pdedsl.report.style import TEXT_WIDTH
 from pdedsl.report.views import View, affordable_points
@@ -25,6 +26,8 @@ MOST_FIELDS = 6
 _CURVE_POINTS, _MOST_PIXELS, _FEWEST_PIXELS = 1000, 241, 25
 
 _LARGEST = 1e150  # matplotlib overflows on larger values
+# Rings, which show on any colour of a map.
+_DOTS: dict[str, Any] = {"markersize": 2, "markerfacecolor": "white", "color": "black", "markeredgewidth": 0.5}
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class _Sampled:
     view: View
     computed: np.ma.MaskedArray
     exact: np.ma.MaskedArray | None
+    measured: AtRows | None
 
     def title(self, kind: str) -> str:
         return f"{kind} {self.name}".strip() + (f", {self.view.note}" if self.view.note else "")
@@ -68,7 +72,8 @@ def _sample(solution: "Solution", view: View, names: Sequence[str], count: int) 
 
     computed = dict(zip(problem.unknowns, solution(points).reshape(len(points), -1).T, strict=True))
     exact = {name: masked(values.numpy()) for name, values in lower_exact(problem)(torch.from_numpy(points)).items()}
-    return [_Sampled(name, view, masked(computed[name]), exact.get(name)) for name in names]
+    measured = measurements(problem) if fit_on_fields(problem) else {}
+    return [_Sampled(name, view, masked(computed[name]), exact.get(name), measured.get(name)) for name in names]
 
 
 def _curves(problem: Problem, fields: Sequence[_Sampled]) -> Figure:
@@ -87,6 +92,8 @@ def _curves(problem: Problem, fields: Sequence[_Sampled]) -> Figure:
 
     for field in fields:
         panel = curve(field, "computed" if field.exact is None else "", field.computed)
+        if field.measured is not None:
+            panel.plot(field.measured.points, field.measured.values, "o", **_DOTS)
         if field.exact is not None:
             panel.plot(field.view.grid(len(field.exact)), field.exact, "--", label="exact")
             panel.legend(loc="best")
@@ -112,6 +119,8 @@ def _maps(problem: Problem, fields: Sequence[_Sampled]) -> Figure:
             _draw_map(panel, field.view, values, "RdBu_r", (-reach, reach))
         elif values.count():
             _draw_map(panel, field.view, values, "viridis", _colour_limits(field, values))
+        if field.measured is not None and kind == "computed":
+            panel.plot(*field.measured.points.T, "o", **_DOTS)
         _say_if_empty(panel, values)
         frame(panel, problem, field.view)
         add_title(panel, field.title(kind))

@@ -14,7 +14,9 @@ from matplotlib.figure import Figure
 
 from pdedsl.report.fields import MOST_FIELDS, draw_fields, room_for_views
 from pdedsl.report.history import draw_cross_entropy, draw_history
+from pdedsl.report.leading import leading_history
 from pdedsl.report.mathematics import typeset
+from pdedsl.report.measurements import fit_on_fields, measurements
 from pdedsl.report.points import MOST_POINTS, draw_points
 from pdedsl.report.style import paper_style, save_figure
 from pdedsl.report.views import View, choose_views, describe_slice
@@ -65,17 +67,20 @@ def _figures(solution: "Solution") -> Iterator[tuple[str, Figure | None, str]]:
     projected = f", projected onto {names}" if len(problem.inputs) > 2 else ""
     caption = f"Interior training points{projected}. At most {MOST_POINTS:,} of a stage are shown."
     yield "points", draw_points(solution, views[0]), caption
-    caption = "After each stage, against optimiser steps and time. A curve may jump while first networks are raced."
-    yield "history", draw_history(solution.history), caption
+    caption = "The leading network after each stage, against optimiser steps and time."
+    yield "history", draw_history(leading_history(solution)), caption
     caption = "From the density of the squared residual to the flow, in the stages that fitted one."
     yield "cross-entropy", draw_cross_entropy(solution.history), caption
 
 
 def _fields_caption(solution: "Solution", views: list[View]) -> str:
     problem = solution.problem
-    sentences = ["The error is computed minus exact." if problem.exact else "The model states no exact solution."]
+    has_exact = any(name in problem.exact for name in problem.unknowns)
+    sentences = ["The error is computed minus exact." if has_exact else "The model states no exact solution."]
     if fixed := describe_slice(problem, views[0]):
         sentences.append(f"Slice at {fixed}.")
+    if fit_on_fields(problem) and measurements(problem):
+        sentences.append("Dots are the measurements.")
     if len(problem.unknowns) > MOST_FIELDS:
         sentences.append(f"These are the first {MOST_FIELDS} of {len(problem.unknowns)} unknowns.")
     return " ".join(sentences)

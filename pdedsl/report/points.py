@@ -3,12 +3,14 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from torch import Tensor
 
 from pdedsl.problem import Problem
 from pdedsl.regions import in_domain
+from pdedsl.report.measurements import fit_on_fields, measurements
 from pdedsl.report.panels import OUTSIDE, add_title, frame, panel_grid, show_pixels
 from pdedsl.report.style import TEXT_WIDTH
 from pdedsl.report.views import View
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 _MOST_STAGES = 6
 _PIXELS = 161
+_FEW_POINTS = 100
 MOST_POINTS = 2000
 
 
@@ -25,6 +28,8 @@ def draw_points(solution: "Solution", view: View) -> Figure | None:
     """Projected onto the view's axes. None if the run holds no points."""
     if not (stages := _chosen_stages(solution)):
         return None
+    if not fit_on_fields(solution.problem) and (tables := measurements(solution.problem)):
+        stages.append(("measurements", torch.from_numpy(np.vstack([table.points for table in tables.values()]))))
     is_line = len(view.axes) == 1
     columns = 2 if len(stages) in (1, 2, 4) else 3
     figure, panels = panel_grid(len(stages), columns, TEXT_WIDTH / 3, 0.65 if is_line else view.shape)
@@ -40,7 +45,8 @@ def draw_points(solution: "Solution", view: View) -> Figure | None:
         else:
             # One path of strokes of no length with round ends: far quicker to write than a marker for each point.
             strokes = np.stack([points, points, np.full_like(points, np.nan)], 1).reshape(-1, 2)
-            (dots,) = panel.plot(*strokes.T, linewidth=1.1, solid_capstyle="round", snap=False)
+            size = 1.1 if len(points) > _FEW_POINTS else 2.5
+            (dots,) = panel.plot(*strokes.T, linewidth=size, solid_capstyle="round", snap=False)
             dots.get_path().should_simplify = False
         if outside.any():
             show_pixels(panel, view, outside, cmap=ListedColormap(["white", OUTSIDE]), clim=(0, 1))

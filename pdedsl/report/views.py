@@ -36,6 +36,7 @@ class View:
     through: np.ndarray
     to_scale: bool
     note: str = ""  # tells it from the other views
+    swept: int | None = None  # the time or parameter whose value is in the note
 
     @property
     def shape(self) -> float:
@@ -75,9 +76,9 @@ def choose_views(solution: "Solution", most: int) -> list[View]:
     shown = list(axes)
     whole = View(axes, low[shown], high[shown], through, _fits_to_scale(problem, axes, high - low))
     views, zooms = [whole], _zoomed(whole, profiles)
-    if problem.time_span is not None and len(problem.space) > 1:
-        views = [_at_time(problem, whole, time) for time in np.linspace(*problem.time_span, 3)[-most:]]
-        zooms = [_at_time(problem, zoom, peak[len(problem.space)]) for zoom in zooms]
+    if (swept := _swept_axis(problem, profiles, axes)) is not None:
+        views = [_held_at(problem, whole, swept, value) for value in np.linspace(low[swept], high[swept], 3)[-most:]]
+        zooms = [_held_at(problem, zoom, swept, peak[swept]) for zoom in zooms]
     return [*views, *zooms][:most]
 
 
@@ -88,13 +89,13 @@ def affordable_points(solution: "Solution") -> int:
 
 
 def describe_slice(problem: Problem, view: View) -> str:
-    """The coordinates and parameters that the view holds fixed, time aside."""
+    """The coordinates and parameters that the view holds fixed, but for the one in its note."""
     low, high = input_bounds(problem)
     decimals = 3 - np.floor(np.log10(np.subtract(high, low))).astype(int)
     fixed = [
         f"{symbol.name} = {round(view.through[axis], decimals[axis]) + 0.0:g}"
         for axis, symbol in enumerate(problem.inputs)
-        if axis not in view.axes and symbol != problem.time
+        if axis not in view.axes and axis != view.swept
     ]
     return ", ".join(fixed if len(fixed) <= 10 else [*fixed[:8], "…", fixed[-1]])
 
@@ -144,12 +145,26 @@ def _liveliest_axes(problem: Problem, profiles: np.ndarray) -> tuple[int, ...]:
     in_space_and_time = len(problem.inputs) - len(problem.parameters)
     if len(problem.inputs) <= 2 or in_space_and_time == 2:
         return tuple(range(len(problem.inputs)))[:2]
-    drops = profiles.max(1) - np.where(profiles < 0, profiles.max(), profiles).min(1)
+    drops = _drops(profiles)
     if in_space_and_time == 1:  # a parameter takes the second axis
         return 0, 1 + int(drops[1:].argmax())
     drops = drops[: len(problem.space)]
     # Of the axes along which much happens, the first ones, so that a round peak is shown in x1 and x2.
     return tuple(sorted(np.argsort(-np.minimum(drops, drops.max() / 2), kind="stable")[:2].tolist()))
+
+
+def _drops(profiles: np.ndarray) -> np.ndarray:
+    """How much happens along each axis."""
+    return profiles.max(1) - np.where(profiles < 0, profiles.max(), profiles).min(1)
+
+
+def _swept_axis(problem: Problem, profiles: np.ndarray, axes: tuple[int, ...]) -> int | None:
+    """The input that is shown at three values: time, or else the liveliest parameter unless one is an axis."""
+    first_parameter = len(problem.inputs) - len(problem.parameters)
+    if problem.time is not None and len(problem.space) not in axes:
+        return len(problem.space)
+    drops = _drops(profiles)[first_parameter:]
+    return first_parameter + int(drops.argmax()) if len(drops) and max(axes) < first_parameter else None
 
 
 def _hidden_axes_without_a_peak(problem: Problem, profiles: np.ndarray, axes: tuple[int, ...]) -> list[int]:
@@ -171,11 +186,11 @@ def _fits_to_scale(problem: Problem, axes: tuple[int, ...], extents: np.ndarray)
     return len(problem.space) > 1 and 1 / 5 <= extents[axes[1]] / extents[axes[0]] <= 2
 
 
-def _at_time(problem: Problem, view: View, time: float) -> View:
-    note = f"{problem.time} = {time:.3g}, {view.note}".removesuffix(", ")
+def _held_at(problem: Problem, view: View, axis: int, value: float) -> View:
+    note = f"{problem.inputs[axis]} = {value:.3g}, {view.note}".removesuffix(", ")
     through = view.through.copy()
-    through[len(problem.space)] = time
-    return replace(view, through=through, note=note)
+    through[axis] = value
+    return replace(view, through=through, note=note, swept=axis)
 
 
 def _zoomed(whole: View, profiles: np.ndarray) -> list[View]:

@@ -1,6 +1,7 @@
 """Writes a file whole or not at all."""
 
 import os
+import re
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -8,16 +9,23 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pdedsl.errors import InputError
+from pdedsl.runs import RECORD
 
 
 def check_target(path: Path, suffixes: Collection[str]) -> None:
-    """Finds what can be known before the work. No file of a run has one of the suffixes, so none can be replaced."""
+    """Finds what can be known before the work. Of a run's files, only its tables can have one of the suffixes."""
     if path.suffix.lower() not in suffixes:
         raise InputError(f"cannot write {path}: the name must end in {' or '.join(suffixes)}")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
     if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
         raise InputError(f"cannot write {path}: it exists, and is not a file that may be replaced")
+    if path.exists() and _is_table_of_a_run(path.resolve()):
+        raise InputError(f"cannot write {path}: it is a run's own copy of a table; choose another name")
+
+
+def _is_table_of_a_run(path: Path) -> bool:
+    return bool(re.fullmatch(r"table\d+\.csv", path.name.lower())) and path.with_name(RECORD).is_file()
 
 
 @contextmanager

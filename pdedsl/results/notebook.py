@@ -25,6 +25,8 @@ def problem_html(problem: Problem) -> Markup:
 def solution_html(solution: "Solution") -> Markup:
     rows = [
         ("status", ": ".join(filter(None, [solution.status, solution.message]))),
+        *((name, f"{value:.9g} ± {error:.2g}") for name, (value, error) in solution.inferred.items()),
+        *((f"noise in {label}", f"{noise:.2g}") for label, noise in solution.noise.items()),
         ("estimated relative L2 error", f"{solution.estimated_error:.1e}"),
         *((f"relative L2 error of {name}", f"{error.relative_l2:.1e}") for name, error in solution.errors.items()),
         *((name, f"{value:.1e}") for name, value in solution.measures.items()),

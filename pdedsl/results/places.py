@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from string import digits
 
 import numpy as np
 
@@ -36,7 +37,7 @@ def listed(problem: Problem, axes: Sequence[int]) -> str:
 
 
 def read_fixed(problem: Problem, settings: Sequence[str]) -> dict[int, float]:
-    """By axis, from texts such as `t=1`, `x=0,y=pi/2` and `x3..x10=0`."""
+    """By axis, from texts such as `t=1`, `x=0,y=pi/2`, `x3..x10=0` and, for all of a vector, `x=0`."""
     fixed: dict[int, float] = {}
     low, high = input_bounds(problem)
     for setting in (part for text in settings for part in _BEFORE_SETTING.split(text)):
@@ -89,8 +90,11 @@ def _joined(varying: Mapping[int, np.ndarray], fixed: Mapping[int, float]) -> np
     return np.stack(np.broadcast_arrays(*(columns[axis] for axis in sorted(columns))), -1)
 
 
-def _axes_named(problem: Problem, target: str) -> range:
+def _axes_named(problem: Problem, target: str) -> Sequence[int]:
     names, ends = input_names(problem), [end.strip() for end in target.split("..", 1)]
+    components = [axis for axis, name in enumerate(names) if name.rstrip(digits) == target.strip()]
+    if components and target.strip() not in names:
+        return components
     for end in ends:
         if end not in names:
             raise InputError(f"--fix names `{end}`, but the inputs are {listed(problem, range(len(names)))}")

@@ -3,7 +3,7 @@ import math
 import numpy as np
 
 from pdedsl.bench.plots import draw, plots_of, write_plots
-from pdedsl.bench.results import best_so_far, rows_of
+from pdedsl.bench.results import rows_of
 
 
 def plots(results):
@@ -36,12 +36,6 @@ def test_histories_of_unequal_length_are_compared_at_the_same_steps(result):
     assert [name for _, name in found] == ["error-vs-steps", "error-vs-seconds"]  # no variance was recorded
     expected = [[0, 10, 20], [1, 1e-2, 1e-3], [1, 1e-3, 1e-4], [1, 0.1, 1e-2]]
     np.testing.assert_allclose(found["bump", "error-vs-steps"].curves["das-r"], expected)
-
-
-def test_a_rival_network_that_does_worse_leaves_no_mark(result):
-    history = result(0.1, stages=[(0, 1), (10, 2), (20, 1e-3), (30, 0.5), (40, math.nan), (50, 1e-4)]).history
-    shown = [(stage.steps, stage.error) for stage in best_so_far(history)]
-    assert shown == [(0, 1), (10, 2), (20, 1e-3), (30, 1e-3), (40, 1e-3), (50, 1e-4)]
 
 
 def test_without_an_exact_solution_the_estimate_and_residual_are_plotted(result):

@@ -57,3 +57,9 @@ def test_a_family_in_time_is_shown_at_three_times_and_one_parameter_value(views_
     problem, views = views_of("domain x in [0, 1]^2\ntime t in [0, 4]\nparameter a in [5, 6]", "a*t*(1 + x1*x2)")
     assert [view.through[2:].tolist() for view in views] == [[time, views[0].through[3]] for time in (0, 2, 4)]
     assert describe_slice(problem, views[0]).startswith("a = ")
+
+
+def test_a_plane_is_shown_at_three_values_of_the_liveliest_parameter(views_of):
+    problem, views = views_of("domain x in [0, 1]^2\nparameter a in [1, 2]^2", "(1 + x1*x2)*(9 + a1 + 5*a2)")
+    assert [(view.through[3], view.note) for view in views] == [(value, f"a2 = {value}") for value in (1, 1.5, 2)]
+    assert describe_slice(problem, views[0]) == f"a1 = {views[0].through[2]:.4g}"

@@ -157,3 +157,15 @@ def test_the_libraries_of_a_format_are_not_loaded_before_it_is_used():
     script = "import sys, pdedsl.cli, pdedsl.solving, pdedsl.results.formats; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"meshio", "pyarrow"}.intersection(loaded)
+
+
+@pytest.mark.parametrize("target", ["run/table1.csv", "link.csv"])
+def test_a_runs_own_table_is_never_replaced(run, target):
+    Path("run").mkdir()
+    Path("run/run.json").touch()
+    Path("run/table1.csv").write_text("kept")
+    Path("link.csv").symlink_to("run/table1.csv")
+    code, _, message = run("eval", WAVE, "--grid", 2, "--out", target)
+    assert (code, Path("run/table1.csv").read_text()) == (2, "kept") and "own copy" in message
+    Path("run/run.json").unlink()
+    assert run("eval", WAVE, "--grid", 2, "--out", target)[0] == 0

@@ -1,0 +1,29 @@
+"""A solve races several networks. Curves of its course follow the one that leads."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+from pdedsl.engine.presets import PRESETS
+from pdedsl.engine.records import Stage
+
+if TYPE_CHECKING:
+    from pdedsl.solution import Solution
+
+
+def leading_history(solution: "Solution") -> tuple[Stage, ...]:
+    """A preset that is not steered has one network, which is followed even where it gets worse."""
+    return _best_so_far(solution.history) if PRESETS[solution.settings.preset].steered else tuple(solution.history)
+
+
+def _best_so_far(history: Sequence[Stage]) -> tuple[Stage, ...]:
+    """Each stage with the figures of the trained network that leads by then, and not of a rival that is on trial."""
+
+    def leading(best: Stage, stage: Stage) -> Stage:
+        if best.index and (math.inf if math.isnan(stage.residual) else stage.residual) > best.residual:
+            return replace(best, index=stage.index, steps=stage.steps, seconds=stage.seconds)
+        return stage
+
+    return tuple(accumulate(history, leading))
