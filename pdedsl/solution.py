@@ -18,6 +18,7 @@ from pdedsl.engine.terms import Expression
 from pdedsl.errors import InputError
 from pdedsl.folders import claimed
 from pdedsl.language import read_expression
+from pdedsl.language.mathematics import Row, typeset
 from pdedsl.lowering import lower_formula, lower_unknowns
 from pdedsl.problem import Problem
 from pdedsl.regions import in_domain
@@ -68,6 +69,10 @@ class Solution:
         with claimed(Path(folder)):
             runs.write_run(self, Path(folder))
         return Path(folder)
+
+    def mathematics(self) -> list[Row]:
+        """The problem, typeset."""
+        return typeset(self.problem)
 
     def summary(self) -> dict[str, Any]:
         """Plain values, fit for JSON once those that are not finite are replaced."""

@@ -1,7 +1,13 @@
+import os
+
 import pytest
 import torch
 
 import pdedsl
+
+# The tests' solves are too small to gain from threads, and the tests run side by side.
+torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"
 
 # Small and quick, yet with a coordinate of each kind, a system, a constant and a part cut out of the box.
 PLATE = """\

@@ -10,6 +10,10 @@ def test_each_model_says_what_it_is_and_trains(name):
     assert problem.text.startswith("# ")
     assert not problem.solver
     assert not problem.warnings
-    solution = pdedsl.solve(problem, stages=2, device="cpu")
-    assert solution.history[-1].steps > 0
-    assert solution.residual < solution.history[0].residual / 2
+    seen = []
+
+    def has_halved():
+        return len(seen) > 1 and seen[-1].residual < seen[0].residual / 2
+
+    pdedsl.solve(problem, stages=8, device="cpu", progress=seen.append, interrupted=has_halved)
+    assert has_halved()

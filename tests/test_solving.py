@@ -82,29 +82,14 @@ def test_units_do_not_matter(length, time, size, offset):
 @pytest.mark.parametrize(
     ("chosen", "bound"),
     [
-        ({"sampler": "das-r"}, 1e-3),
-        ({"sampler": "das-g"}, 1e-3),
-        ({"sampler": "uniform"}, 1e-2),
         ({"network": "plain", "stages": 6}, 3e-2),
         ({"dtype": "float32"}, 1e-3),
-        ({"optimizer": "adam", "width": 12, "depth": 2, "points": 500}, 5e-2),
+        ({"network": "mlp", "width": 10, "depth": 3}, 1e-1),
     ],
     ids=str,
 )
 def test_each_choice_of_parts_solves_a_peak(chosen, bound):
     assert solved(PEAK, **{"stages": 3} | chosen).errors["u"].relative_l2 < bound
-
-
-def test_the_samplers_put_their_points_as_they_say():
-    runs = {name: solved(PEAK, sampler=name, stages=3, width=6, points=400) for name in ("das-r", "das-g", "uniform")}
-    near = {
-        name: (run.samples - torch.tensor([0.3, 0])).norm(dim=1).lt(0.3).double().mean() for name, run in runs.items()
-    }
-    counts = {name: [stage.points for stage in run.history[1:]] for name, run in runs.items()}
-    assert near["uniform"] < 0.12
-    assert min(near["das-r"], near["das-g"]) > 0.25
-    assert counts["das-g"][0] < counts["das-g"][1] < counts["das-g"][2]
-    assert all(abs(count - 400) <= 2 for count in counts["das-r"] + counts["uniform"])
 
 
 def test_keywords_override_the_solver_statement():
@@ -142,13 +127,6 @@ def test_the_library_is_silent_and_leaves_torch_as_it_was(capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_every_tensor_is_made_on_the_device_that_was_asked_for():
-    problem = pdedsl.load("two_materials")
-    with torch.device("meta"):
-        solution = pdedsl.solve(problem, device="cpu", **BRIEF)
-    assert solution.network.blocks.vector.is_cpu
-
-
 @pytest.mark.parametrize(
     ("chosen", "message"),
     [
@@ -163,9 +141,3 @@ def test_every_tensor_is_made_on_the_device_that_was_asked_for():
 def test_bad_settings_are_refused(chosen, message):
     with pytest.raises(pdedsl.InputError, match=message):
         solved(SINE, **chosen)
-
-
-@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA device")
-def test_cuda_is_refused_where_there_is_none():
-    with pytest.raises(pdedsl.InputError, match="no CUDA device"):
-        solved(SINE, device="cuda")

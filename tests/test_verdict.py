@@ -5,16 +5,68 @@ import pytest
 import pdedsl
 
 LINE = "domain x in [0, 1]\nunknown u\n"
+SQUARE = "domain x in [0, 1], y in [0, 1]\nunknown u\n"
 
 
 def solved(text, **chosen):
     return pdedsl.solve(pdedsl.parse(text), device="cpu", **chosen)
 
 
-def test_a_problem_with_no_solution_fails_and_names_a_term():
-    solution = solved(LINE + "equation -u_xx = 1\nboundary dn(u) = 0\n", stages=5)
+@pytest.mark.parametrize("frame", [LINE, SQUARE])
+def test_a_problem_with_no_solution_fails_and_names_a_term(frame):
+    solution = solved(frame + "equation -laplace(u) = 1\nboundary dn(u) = 0\n", stages=3)
     assert solution.status == "failed"
     assert "most of it in line" in solution.message
+    assert "probably has no solution" in solution.message
+
+
+NOT_UNIQUE = {
+    "only fluxes": SQUARE + "equation -laplace(u) = cos(pi*x)\nboundary dn(u) = 0\n",
+    "an eigenvalue": LINE + "equation u_xx + pi^2*u = 0\nboundary u = 0\n",
+    "a higher one in two dimensions": SQUARE + "equation laplace(u) + 5*pi^2*u = sin(pi*x)*sin(pi*y)\nboundary u = 0\n",
+    "an end without a condition": LINE + "equation -u_xx = 1\nboundary u = 0 on x = 0\n",
+    "a side without a condition": SQUARE + "equation -laplace(u) = 1\nboundary u = 0 on x = 0, x = 1, y = 0\n",
+    "a beam with half its conditions": LINE + "equation u_xxxx = 1\nboundary u = 0\n",
+}
+
+
+@pytest.mark.parametrize("name", NOT_UNIQUE)
+def test_a_problem_with_many_solutions_fails_and_suggests_a_constraint(name):
+    solution = solved(NOT_UNIQUE[name], stages=3)
+    assert solution.status == "failed"
+    assert "not unique: `u`" in solution.message
+    assert "`constraint`" in solution.message
+
+
+def test_only_the_field_that_is_loose_is_named():
+    text = pdedsl.load("kovasznay").text.replace("constraint", "# constraint")
+    assert "not unique: `p` can" in solved(text, stages=2).message
+
+
+@pytest.mark.parametrize("constraint", ["u = 0 at (0.5, 0.5)", "mean(u) = 0"])
+def test_a_constraint_makes_it_unique(constraint):
+    solution = solved(NOT_UNIQUE["only fluxes"] + f"constraint {constraint}\nexact u = cos(pi*x)/pi^2\n", stages=2)
+    assert solution.status != "failed"
+    assert solution.errors["u"].relative_l2 < 1e-4
+
+
+def test_a_level_that_is_barely_felt_is_still_found():
+    solution = solved(LINE + "equation -u_xx = 1\nboundary dn(u) + u/1000 = 0\n", tol=1e-5)
+    assert solution.status == "converged"
+    assert solution(0.5) == pytest.approx(500.125, rel=1e-4)
+
+
+def test_conditions_that_conflict_a_little_show_in_the_estimate():
+    solution = solved(LINE + "equation u_x = 1\nboundary u = 0 on x = 0\nboundary u = 1.03 on x = 1\n", stages=3)
+    assert solution.status == "budget"
+    assert "conflict" in solution.message
+    assert solution.estimated_error > 1e-3
+
+
+def test_an_oscillator_over_135_periods_is_solved_or_fails():
+    model = "time t in [0, 600]\nunknown u\nexact u = cos(sqrt(2)*t)\nequation u_tt + 2*u = 0\n"
+    solution = solved(model + "initial u = 1\ninitial u_t = 0\n", stages=12)
+    assert solution.status == "failed" or solution.errors["u"].relative_l2 < 0.1
 
 
 def test_a_source_that_is_undefined_on_part_of_the_domain_fails_at_a_point():

@@ -83,10 +83,8 @@ def _print_result(solution: "pdedsl.Solution", folder: Path, report: Path) -> No
     print(f"status {solution.status}, after {solution.seconds:.1f} s{reason}")
     print(f"estimated relative L2 error {solution.estimated_error:.1e}, relative residual {solution.residual:.1e}")
     for name, error in solution.errors.items():
-        print(
-            f"{name}: relative L2 error {error.relative_l2:.2e} ± {error.standard_error:.0e}, "
-            f"maximum error {error.max:.1e}"
-        )
+        spread = "" if name in solution.inferred else f" ± {error.standard_error:.0e}"
+        print(f"{name}: relative L2 error {error.relative_l2:.2e}{spread}, maximum error {error.max:.1e}")
     for label, value in solution.measures.items():
         print(f"{label}: {value:.2e}")
     for name, (value, standard_error) in solution.inferred.items():

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import repeat
 
 import torch
 from torch import Tensor
@@ -134,12 +135,15 @@ def residual_at(term: Term, points: Points, weights: Tensor, network: Network, r
     return ranks.sum(torch.cat([before, *parts, after]))
 
 
-def evaluate(expression: Expression, network: Network, points: Tensor) -> Tensor:
+def evaluate(expression: Expression, network: Network, points: Tensor, normals: Tensor | None = None) -> Tensor:
     """The components at any number of points, (point, component)."""
     columns = []
-    for chunk in points.split(chunk_length(network, expression)):
+    length = chunk_length(network, expression)
+    for chunk, beside in zip(
+        points.split(length), repeat(None) if normals is None else normals.split(length), strict=False
+    ):
         fields = network.forward(
             expression.channels, network.prepare(expression.channels, expression.features(chunk))
         ).fields
-        columns.append(expression.evaluate(fields, expression.data(chunk, None)))
+        columns.append(expression.evaluate(fields, expression.data(chunk, beside)))
     return torch.cat(columns)

@@ -7,7 +7,8 @@ within the trained network's own reach the correction is zero.
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 
 import torch
 from torch import Tensor
@@ -18,11 +19,12 @@ from pdedsl.engine.construction import widened
 from pdedsl.engine.factors import Factor, lower_gram, ridged_root
 from pdedsl.engine.hardware import hardware_of
 from pdedsl.engine.network import OUTPUT, Network
-from pdedsl.engine.noise import looks_like_noise, noise_of
+from pdedsl.engine.noise import least_trust, looks_like_noise, noise_of, row_variance
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.ranks import Ranks
 from pdedsl.engine.records import Estimate
 from pdedsl.engine.samplers import thinned
+from pdedsl.engine.scales import Scales
 from pdedsl.engine.sizes import Sizes
 from pdedsl.engine.survey import Survey
 from pdedsl.engine.terms import Expression
@@ -32,30 +34,42 @@ _WIDENING = 1.5
 _MORE_POINTS = 1.5
 _BYTES_A_PAIR = 320  # of the memory for each pair of weights, which bounds the time too
 _DRAWS = 3
+_SURFACE_SHARE = 0.1
+_ROUNDINGS = 10
 _LEAST_REMOVABLE = 0.05  # of the loss; chance alone lets the correction remove about a third
 
 
 def estimate_of(
-    network: Network, surveys: Sequence[Survey], anchors: Anchors, sizes: Sizes, work: Work, random: Random
+    network: Network,
+    surveys: Sequence[Survey],
+    anchors: Anchors,
+    scales: Scales,
+    sizes: Sizes,
+    work: Work,
+    random: Random,
 ) -> Estimate:
     """`surveys` are of this network, at points that it has not seen."""
     loss, system = sum(survey.loss for survey in surveys), sizes.system
     if loss == math.inf:
         return Estimate(math.inf)
     wider = widened(network, round(network.width * _WIDENING), anchors, random).to(torch.float64)
-    if not loss:
+    if not network.layers[OUTPUT].any():
         # Constant fields read none of the hidden units, whose weights would then all seem to be free.
         wider = wider.with_layers({OUTPUT: wider.layers[OUTPUT] + 1e-9 * random.normal(*wider.layers[OUTPUT].shape)})
     free = _free_weights(network, wider, random)
     tables = [survey for survey in surveys if survey.term.measured]
-    variance = _row_variance(tables, len(system.guesses))
+    variance = row_variance(tables, len(system.guesses))
     linear = _Linearised.of(wider, _batches(surveys, wider, len(free), sizes, work, random), free, variance, work.ranks)
     work.spent += factorisation_cost(len(free), wider)
 
     fields = _Fields(system.values, wider, next(survey for survey in surveys if survey.term.interior))
     draws = random.normal(_DRAWS, len(free)).double()
     correction = -linear.factor.solve(linear.gradient)
-    numerical = fields.moved_by(linear.spread(correction[None])) * bool(loss)
+    # In high dimension a whole boundary, and the layer next to it, can count for nothing by volume.
+    surfaces = [s for s in surveys if s.term.region.cube_dimension and not (s.term.interior or s.term.rules)]
+    at_surfaces = (_SURFACE_SHARE * replace(fields, over=s).moved_by(linear.spread([correction])) for s in surfaces)
+    numerical = reduce(torch.maximum, at_surfaces, fields.moved_by(linear.spread([correction])))
+    numerical = numerical.maximum(_ROUNDINGS * torch.finfo(network.scale.dtype).eps * fields.sizes) * bool(loss)
     statistical = torch.zeros_like(numerical)
     if variance:
         statistical = math.sqrt(variance) * fields.moved_by(linear.spread(map(linear.factor.backward, draws)))
@@ -64,9 +78,10 @@ def estimate_of(
     errors = torch.hypot(numerical, statistical)
     unseen = fields.moved_by(linear.spread(linear.factor.solve(linear.ridge.sqrt() * draw) for draw in draws))
     unseen /= fields.moved_by(linear.spread(draws / linear.ridge.sqrt()))
+    unseen *= least_trust(scales)  # a table sees as much as ever, however little it now weighs
     removable = -(correction @ linear.gradient) / linear.loss
     figures = torch.cat(
-        [(errors / fields.sizes()).where(errors != 0, 0).max()[None], removable[None], errors, unseen.nan_to_num(0)]
+        [(errors / fields.sizes).where(errors != 0, 0).max()[None], removable[None], errors, unseen.nan_to_num(0)]
     )
     error, removed, *by_field = work.ranks.leading(figures).tolist()
     return Estimate(
@@ -76,12 +91,6 @@ def estimate_of(
         unseen=by_field[len(errors) :],
         noise={table.term.label: noise_of(table) for table in tables},
     )
-
-
-def _row_variance(tables: Sequence[Survey], constants: int) -> float:
-    """Of the noise in one weighted row of data. Each inferred constant has absorbed one row's worth."""
-    rows = sum(len(table.points) for table in tables)
-    return max((table.loss / len(table.points) for table in tables), default=0) * rows / max(1, rows - constants)
 
 
 def _free_weights(narrow: Network, wide: Network, random: Random) -> Tensor:
@@ -152,12 +161,13 @@ class _Linearised:
 
 @dataclass(frozen=True)
 class _Fields:
-    """L2 norms over the domain, one for each field."""
+    """Root mean squares over a surveyed set, one for each field."""
 
     values: Expression
     network: Network
-    inside: Survey
+    over: Survey
 
+    @cached_property
     def sizes(self) -> Tensor:
         """A field that is zero, beside others that are not, is measured against its scale."""
         network, fields = self.network, self._at(self.network)
@@ -175,12 +185,12 @@ class _Fields:
         return self._norms(self._at(stepped).imag / step)
 
     def _at(self, network: Network) -> Tensor:
-        return evaluate(self.values, network, self.inside.draw.points[:: self._stride].double())
+        return evaluate(self.values, network, self.over.draw.points[:: self._stride].double())
 
     def _norms(self, fields: Tensor) -> Tensor:
-        weights = self.inside.weights[:: self._stride].double()
+        weights = self.over.weights[:: self._stride].double()
         return (weights @ fields.square() / weights.sum()).sqrt()
 
     @property
     def _stride(self) -> int:
-        return 1 + len(self.inside.points) // 20_000
+        return 1 + len(self.over.points) // 20_000

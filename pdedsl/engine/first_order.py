@@ -17,15 +17,19 @@ from pdedsl.engine.replay import Replayed
 from pdedsl.engine.sizes import Sizes
 from pdedsl.engine.work import Work, pass_cost
 
+_FIRST_RATE, _LAST_RATE = 2e-2, 2e-4
+
 
 class Adam:
-    """Its rate falls as the allowance of work is spent."""
+    """Its rate falls as the stages or the allowance of work run out."""
 
     def __init__(self, memory: OptimizerMemory, sizes: Sizes, work: Work, random: Random) -> None:
         self._memory, self._sizes, self._work, self._random = memory, sizes, work, random
 
-    def rate(self) -> float:
-        return min(1, self._memory.steps / 50) * 1e-2 * 1e-2 ** (self._work.spent / self._work.allowance)
+    def rate(self, steps_an_epoch: int) -> float:
+        steps, sizes = self._memory.steps, self._sizes
+        done = max(self._work.spent / self._work.allowance, steps / (steps_an_epoch * sizes.epochs * sizes.stages))
+        return min(1, steps / 50) * _FIRST_RATE * (_LAST_RATE / _FIRST_RATE) ** min(1, done)
 
     def improve(self, network: Network, sets: Sequence[TrainingSet], fresh_loss: float) -> Network:
         memory, ranks, vector = self._memory, self._work.ranks, network.blocks.vector
@@ -44,7 +48,7 @@ class Adam:
             self._work.spent += cost
             memory.steps += 1
             mine = [indices[ranks.share(len(indices))] for indices in chosen]
-            vector = vector.add(memory.moments.direction(ranks.sum(gradient(vector, *mine))), alpha=self.rate())
+            vector = vector.add(memory.moments.direction(ranks.sum(gradient(vector, *mine))), alpha=self.rate(pieces))
         return network.holding(vector)
 
     def _minibatches(self, sets: Sequence[TrainingSet], lengths: Sequence[int], pieces: int) -> Iterator[list[Tensor]]:

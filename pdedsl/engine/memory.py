@@ -62,6 +62,7 @@ class TrainingMemory:
     work_before: float
     optimizer: OptimizerMemory = field(default_factory=OptimizerMemory)
     progress: Progress = field(default_factory=Progress)
+    rule_flows: dict[str, Flow] = field(default_factory=dict)  # by label, for the integrals whose nodes have moved
     best: Judged | None = None
     look_seed: int = 0  # gives the last fresh points again, which are far too many to store
     flow_work: float = 0.0

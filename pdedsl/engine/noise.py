@@ -1,6 +1,6 @@
 """Measurements carry noise, which the equations must not be bent to fit.
 
-Once what is left of a table's misfit looks like noise, its weight falls in step with the equations' residual.
+A table starts heavy, to lead the fields to the right place. Its weight then falls in step with the equations' residual.
 """
 
 import math
@@ -16,6 +16,7 @@ _MOST_ROWS = 2000
 _LEAST_ROUGHNESS = 0.5
 _BALANCE = 3  # the data's loss against that of all else
 _FASTEST_FALL = 4  # a stage, slow enough for the inferred values to follow
+_MOST_LASTING_TRUST = 0.05  # any more, and a kink at each measurement costs less than its misfit
 _NEGLIGIBLE_TRUST = 1e-3
 
 
@@ -28,21 +29,36 @@ def looks_like_noise(survey: Survey) -> bool:
     return bool((misfit - misfit[nearest]).square().sum() / 2 > _LEAST_ROUGHNESS * misfit.square().sum())
 
 
-def balanced(scales: Scales, surveys: Sequence[Survey]) -> Scales:
+def balanced(scales: Scales, surveys: Sequence[Survey], is_slow: bool) -> Scales:
     """In the end each row counts as one over its table's noise variance, as it does in a maximum-likelihood fit."""
     tables = [survey for survey in surveys if survey.term.measured]
     others = sum(survey.loss for survey in surveys if not survey.term.measured)
     rows, trust = sum(len(table.points) for table in tables), dict(scales.trust)
     for table in tables:
         fair = _BALANCE * others * len(table.points) / rows
-        if table.loss > 2 * fair and looks_like_noise(table):
-            fall = max(math.sqrt(fair / table.loss), 1 / _FASTEST_FALL)
-            trust[table.term.label] = trust.get(table.term.label, 1.0) * fall
+        now = trust.get(table.term.label, 1.0)
+        wanted = min(now, _MOST_LASTING_TRUST)
+        # A smooth misfit may still be on its way out, and needs its weight for that.
+        if table.loss > 2 * fair and (is_slow or looks_like_noise(table)):
+            wanted = min(wanted, now * math.sqrt(fair / table.loss))
+        trust[table.term.label] = max(wanted, now / _FASTEST_FALL)
     return scales if trust == scales.trust else replace(scales, trust=trust)
 
 
+def least_trust(scales: Scales) -> float:
+    return min(scales.trust.values(), default=1)
+
+
 def is_limited_by_noise(scales: Scales) -> bool:
-    return min(scales.trust.values(), default=1) < _NEGLIGIBLE_TRUST
+    return least_trust(scales) < _NEGLIGIBLE_TRUST
+
+
+def row_variance(tables: Sequence[Survey], constants: int) -> float:
+    """Of the noise in one weighted row. Errors that are smooth do not average out, and count as a single one."""
+    rows = sum(len(table.points) for table in tables)
+    variances = (table.loss / (len(table.points) if looks_like_noise(table) else 1) for table in tables)
+    # Each inferred constant has absorbed one row's worth.
+    return max(variances, default=0) * rows / max(1, rows - constants)
 
 
 def noise_of(table: Survey) -> float:

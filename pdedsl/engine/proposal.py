@@ -97,11 +97,17 @@ class FlowProposal(Proposal):
 
 
 class SobolProposal(Proposal):
-    """Uniform, from a scrambled Sobol sequence. An unscrambled one starts where peaks and singularities tend to sit."""
+    """Uniform, and more evenly spread than by chance."""
 
     def _sample(self, count: int, random: Random) -> Tensor:
         if not self.region.cube_dimension:
             return super()._sample(count, random)
-        with torch.device("cpu"):
-            sequence = SobolEngine(self.region.cube_dimension, scramble=True, seed=random.fresh_seed())
-            return sequence.draw(count, dtype=random.dtype).to(random.device)
+        return sobol_points(count, self.region.cube_dimension, random.fresh_seed()).to(random.device, random.dtype)
+
+
+def sobol_points(count: int, dimension: int, seed: int) -> Tensor:
+    """On the CPU. They are scrambled, for the plain sequence starts where peaks and singularities tend to sit."""
+    with torch.device("cpu"):
+        return (
+            SobolEngine(dimension, scramble=True, seed=seed).draw(count, dtype=torch.float64).clamp(2**-31, 1 - 2**-31)
+        )

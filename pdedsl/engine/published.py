@@ -76,7 +76,7 @@ class PublishedSizes(Sizes):
 
 
 class PublishedAdam(Adam):
-    def rate(self) -> float:
+    def rate(self, steps_an_epoch: int) -> float:
         return _RATE
 
 
@@ -103,6 +103,11 @@ class FixedUniformSampler(_Fixed):
 
 class FixedSobolSampler(_Fixed, SobolSampler):
     pass
+
+
+def cutoff(cube: Tensor) -> Tensor:
+    """One on the unit cube, and falling linearly to zero where a flow's reach ends."""
+    return (1 - (cube - cube.clamp(0, 1)).abs() / MARGIN).clamp(min=0).prod(-1)
 
 
 class PublishedReplacingSampler(UniformSampler):
@@ -140,15 +145,13 @@ class PublishedReplacingSampler(UniformSampler):
         return -float(shares @ flow.log_density(cube))
 
     def _log_target(self, cube: Tensor, network: Network) -> Tensor:
-        """The flow reaches a little past the cube. There the nearest residual inside fades linearly to zero."""
+        """The data may mean nothing outside the domain, so there the nearest residual inside stands in."""
         least = torch.finfo(cube.dtype).eps
-        within = cube.clamp(least, 1 - least)
-        cutoff = (1 - (cube - within).abs() / MARGIN).clamp(min=0).log().sum(-1)
-        placed = self.term.region.place(within)
+        placed = self.term.region.place(cube.clamp(least, 1 - least))
         points = points_at(self.sizes.system, self.term, placed.points, placed.normals)
         ones = cube.new_ones(len(cube), self.term.expression.components)
         residual = residual_at(self.term, points, ones, network, self.work.ranks)
-        return log_square(residual.norm(dim=-1, keepdim=True)) + cutoff + placed.log_measure
+        return log_square(residual.norm(dim=-1, keepdim=True)) + cutoff(cube).log() + placed.log_measure
 
     def _trained(self, flow: Flow, cube: Tensor, weights: Tensor) -> Flow:
         moments = self.memory.moments = self.memory.moments or AdamMoments.like(flow.blocks.vector)

@@ -58,7 +58,9 @@ class Survey:
         """The residual of constant fields: the data that drives the problem."""
         row_weights = scales.row_weights(term, points)
         values = scales.at_rest(term.expression, points.data.flatten(0, 1)).unflatten(0, (len(points), -1))
-        return Survey(term, draw, points, row_weights, (values * weighted_rows(term, row_weights)).sum(1))
+        # A table drives the problem as much as ever, however little it weighs by now.
+        residual = (values * weighted_rows(term, row_weights)).sum(1) / scales.trust.get(term.label, 1)
+        return Survey(term, draw, points, row_weights, residual)
 
     def rescaled(self, scales: Scales) -> "Survey":
         """The same points, at rest."""

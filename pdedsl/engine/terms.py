@@ -37,8 +37,14 @@ class Site:
 class Rule:
     """For a mean over space."""
 
+    region: Region
     nodes: np.ndarray  # (node, coordinate)
     shares: np.ndarray  # (node,)
+
+
+def nodes_for(region: Region) -> int:
+    """For a term that holds on that region. With time or parameters there is a mean at each of many points."""
+    return 1024 if region.cube_dimension else 8192
 
 
 @dataclass(frozen=True)

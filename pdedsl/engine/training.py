@@ -12,6 +12,7 @@ from pdedsl.engine.batches import TrainingSet, evaluate, residual_at
 from pdedsl.engine.construction import widened
 from pdedsl.engine.estimation import estimate_of
 from pdedsl.engine.gauss_newton import GaussNewton
+from pdedsl.engine.integrals import flow_for_a_better_rule, with_following_rules
 from pdedsl.engine.looking import Surveyor
 from pdedsl.engine.memory import Judged, SamplerMemory, TrainingMemory
 from pdedsl.engine.network import Network
@@ -54,7 +55,8 @@ class Context:
 class Training:
     def __init__(self, context: Context, memory: TrainingMemory) -> None:
         self.memory, self._context = memory, context
-        self._system, self._sizes, self._work = context.start.system, context.sizes, context.work
+        self._sizes, self._work = context.sizes, context.work
+        self._system = with_following_rules(context.start.system, memory.rule_flows)
         self._surveyor = Surveyor(context.start, context.sizes, context.work)
         self._samplers = context.samplers(memory.samplers)
         self._optimizer = (
@@ -80,10 +82,10 @@ class Training:
         network = replace(network, offset=start.scales.offset * scaled, scale=start.scales.size.where(scaled, 1))
         training = Training(context, TrainingMemory(recipe, network, start.scales, memories, context.work.spent))
         for gain in recipe.warm_up:
-            training._look_afresh(softened(start.system, gain))
+            training._look_afresh(softened(training._system, gain))
             training._adapt()
             training._improve()
-        training._look_afresh(start.system)
+        training._look_afresh(training._system)
         training._keep_the_better()
         return training
 
@@ -97,6 +99,7 @@ class Training:
         return self.memory.progress.stalled and self.best.judgement.residual < 1e-4
 
     def run_stage(self) -> None:
+        self._mend_rules()
         self._adapt()
         optimizer = self.memory.optimizer
         # Short steps never reach a level that is far off and that the residual barely feels, as in a lagged hot body.
@@ -122,7 +125,9 @@ class Training:
                 self._at_rest(self._system.for_checking(), best.network, random), best.network
             )
             anchors = self._anchors(surveys, best.network)
-            best.estimate = estimate_of(best.network, surveys, anchors, self._sizes, self._work, random)
+            best.estimate = estimate_of(
+                best.network, surveys, anchors, self.memory.scales, self._sizes, self._work, random
+            )
             if 0 < best.estimate.error < math.inf and 0 < best.judgement.indicator < math.inf:
                 self.memory.error_per_indicator = best.estimate.error / best.judgement.indicator
         return best.estimate
@@ -161,6 +166,15 @@ class Training:
             memory.best = Judged(memory.network, self.samples, self.judgement)
         memory.progress.note(self.best.judgement.residual, self._work.spent)
 
+    def _mend_rules(self) -> None:
+        memory, scale = self.memory, self.memory.network.scale
+        for pool in (pool for pool in self._pools if pool.term.rules):
+            random = Random(self._context.random.fresh_seed(), scale.device, scale.dtype)
+            if flow := flow_for_a_better_rule(self._system, pool, memory.network, random):
+                memory.rule_flows[pool.term.label] = flow.holding(self._work.ranks.leading(flow.blocks.vector))
+                self._system = with_following_rules(self._system, memory.rule_flows)
+                self._look_afresh(self._system)
+
     def _adapt(self) -> None:
         """Refits the flows, as often as their share of the work allows, and corrects the scales."""
         memory, before, self.cross_entropy = self.memory, self._work.spent, math.nan
@@ -179,15 +193,21 @@ class Training:
         """The fields' sizes were guessed from the data; now they can be measured, and so can any noise."""
         memory = self.memory
         points = torch.cat([pool.draw.points[:: 1 + len(pool.points) // 1000] for pool in self._pools])
-        measured = (evaluate(self._system.values, memory.network, points) - memory.scales.offset).abs().amax(0)
+        values = evaluate(self._system.values, memory.network, points).nan_to_num(0, 0, 0)
         # A field that is still forming, or is truly constant, must not drag its scale to zero.
-        least = self._context.start.scales.size / (30 if self.judgement.residual < 1e-2 else 1)
-        size = torch.maximum(measured.nan_to_num(0, 0, 0), least)
-        constants = slice(self._system.unknowns, None)
-        size[constants] = torch.maximum(size, self._context.start.scales.size)[constants]
-        scales = balanced(memory.scales, self._pools)
+        first = self._context.start.scales
+        size = (values - first.offset).abs().amax(0).maximum(first.size / (30 if self.judgement.residual < 1e-2 else 1))
+        offset, constants = first.offset.clone(), slice(self._system.unknowns, None)
+        offset[constants], size[constants] = (
+            values[0, constants],
+            values[0, constants].abs().maximum(1e-6 * first.size[constants]),
+        )
+        scales = balanced(memory.scales, self._pools, memory.progress.slow)
         if (size / scales.size).log().abs().max() > math.log(2):
-            memory.network, scales = memory.network.rescaled(size), replace(scales, size=size)
+            scales = replace(scales, offset=offset, size=size.clone())
+            # The rows follow a constant's value. Its steps must not, or one that passes zero would stay there.
+            size[constants] = size.maximum(first.size)[constants]
+            memory.network = memory.network.rescaled(size)
         if scales is not memory.scales:
             memory.scales = scales
             self._pools = self._surveyor.under([pool.rescaled(memory.scales) for pool in self._pools], memory.network)

@@ -73,8 +73,8 @@ def verdict_of(system: System, judgement: Judgement, estimate: Estimate, tol: fl
         return Verdict(
             "failed",
             f"no change lowers the relative residual from {judgement.residual:.2g}, most of it in {judgement.worst}\n"
-            "The problem probably has no solution. Check that the conditions agree with each other and with the "
-            "equations; given only fluxes, for example, they must balance the source.",
+            "The problem probably has no solution. Check that the conditions agree with each other, with the "
+            "equations and with any data; given only fluxes, for example, they must balance the source.",
         )
     if is_undetermined(estimate):
         loose = [f"`{name}`" for name, part in zip(system.names, estimate.unseen, strict=True) if part > _MOST_UNSEEN]

@@ -5,13 +5,11 @@ from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch.quasirandom import SobolEngine
 
+from pdedsl.engine.proposal import sobol_points
 from pdedsl.engine.terms import Rule
 from pdedsl.errors import InputError
 from pdedsl.geometry import Interior, Placement, Region, Shape
-from pdedsl.geometry.region import inside_unit
 
 _MOST_FOR_GAUSS = 3  # dimensions
 _MOST_ALONG_AN_AXIS = 256
@@ -34,17 +32,17 @@ def quadrature(shape: Shape, nodes: int, seed: int) -> Quadrature:
             round(min(nodes, _MOST_ALONG_AN_AXIS + seed * 64) if dimension == 1 else nodes ** (1 / dimension)),
         )
     else:
-        cube, weights = _sobol(dimension, nodes, seed), np.full(nodes, 1 / nodes)
+        cube, weights = sobol_points(nodes, dimension, seed).numpy(), np.full(nodes, 1 / nodes)
     placed = region.place(cube)
     points, shares = placed.points[placed.accepted], weights[placed.accepted]
     if len(points) < 2 * _MOST_MOMENTS and not placed.accepted.all():
         raise InputError("the domain is too thin to integrate over; use a constraint at a point")
     if dimension <= _MOST_FOR_GAUSS and placed.accepted.all():
-        return Quadrature(Rule(points, shares), math.exp(region.log_cover))
+        return Quadrature(Rule(region, points, shares), math.exp(region.log_cover))
     # A rule that is cut off by a curved edge, or is not Gauss's, gets two more digits from known moments.
     survey = _survey(region, seed)
     shares = _matching_moments(points, shares / shares.sum(), survey.points[survey.accepted])
-    return Quadrature(Rule(points, shares), math.exp(region.log_cover) * float(survey.accepted.mean()))
+    return Quadrature(Rule(region, points, shares), math.exp(region.log_cover) * float(survey.accepted.mean()))
 
 
 def _gauss(dimension: int, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -53,14 +51,9 @@ def _gauss(dimension: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     return (nodes[index] + 1) / 2, (weights[index] / 2).prod(1)
 
 
-def _sobol(dimension: int, count: int, seed: int) -> np.ndarray:
-    with torch.device("cpu"):
-        return inside_unit(SobolEngine(dimension, scramble=True, seed=seed).draw(count, dtype=torch.float64).numpy())
-
-
 def _survey(region: Region, seed: int) -> Placement:
     count = 2 ** int(math.log2(_SURVEY_ENTRIES / region.cube_dimension))
-    return region.place(_sobol(region.cube_dimension, count, seed + 2))
+    return region.place(sobol_points(count, region.cube_dimension, seed + 2).numpy())
 
 
 def _matching_moments(points: np.ndarray, shares: np.ndarray, sample: np.ndarray) -> np.ndarray:

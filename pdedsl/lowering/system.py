@@ -10,7 +10,7 @@ import sympy
 from torch import Tensor
 
 from pdedsl.engine.jets import Channel, Channels
-from pdedsl.engine.terms import Expression, Site, System, Term
+from pdedsl.engine.terms import Expression, Site, System, Term, nodes_for
 from pdedsl.lowering.beacons import log_heights
 from pdedsl.lowering.features import Features, features_of
 from pdedsl.lowering.quadrature import quadrature
@@ -23,7 +23,6 @@ from pdedsl.regions import classical_derivative, input_bounds, region_of
 _HERE = (Site(1.0, 0),)
 _JUMP = (Site(1.0, 1), Site(-1.0, -1))
 _SHARE = sympy.Dummy("share", real=True)  # of a node in a mean
-_NODES = 8192
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,7 @@ def _lower_term(problem: Problem, term: StatedTerm, writer: "_Writer") -> Term:
     if isinstance(place, AtRows):
         label += f" ({', '.join(problem.fields[partial.unknown] for partial in term.partials.values())})"
     if isinstance(place, OverSpace) and problem.shape:
-        # With time or parameters there is a mean at each of many points.
-        nodes = _NODES // 8 if region.cube_dimension else _NODES
+        nodes = nodes_for(region)
         (rule, _), (finer, volume) = quadrature(problem.shape, nodes, 0), quadrature(problem.shape, 2 * nodes, 1)
         rules, parts = [rule, finer], (part.xreplace({VOLUME: volume}) for part in formula.components)
         formula = Formula(tuple(_SHARE * part for part in parts), formula.partials)
@@ -164,7 +162,8 @@ class _Writer:
             function.unpack(self._problem.inputs, "points")
         if read.intersection(self._problem.normal):
             function.unpack(self._problem.normal, f"normals[:, :{len(self._problem.normal)}]")
-        function.unpack(read.intersection([MEASURED, _SHARE]), "normals")
+        for symbol in read.intersection([MEASURED, _SHARE]):
+            function.add(f"{function.name_of(symbol)} = normals[:, 0]  # it comes in the place of a normal")
         return function
 
     def _features_for(self, channels: Channels) -> Callable[[Tensor], Tensor]:

@@ -15,7 +15,6 @@ from matplotlib.figure import Figure
 from pdedsl.report.fields import MOST_FIELDS, draw_fields, room_for_views
 from pdedsl.report.history import draw_cross_entropy, draw_history
 from pdedsl.report.leading import leading_history
-from pdedsl.report.mathematics import typeset
 from pdedsl.report.measurements import fit_on_fields, measurements
 from pdedsl.report.points import MOST_POINTS, draw_points
 from pdedsl.report.style import paper_style, save_figure
@@ -51,7 +50,7 @@ def write_report(solution: "Solution", folder: Path) -> Path:
     page = _template().render(
         solution=solution,
         problem=solution.problem,
-        mathematics=typeset(solution.problem),
+        mathematics=solution.mathematics(),
         pictures=pictures,
         settings=asdict(solution.settings),
     )

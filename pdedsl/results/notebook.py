@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
+from pdedsl.language.mathematics import typeset
 from pdedsl.problem import Problem
-from pdedsl.report.mathematics import typeset
 
 if TYPE_CHECKING:
     from pdedsl.solution import Solution

@@ -5,8 +5,8 @@ import pytest
 import sympy
 
 import pdedsl
-from pdedsl.report.abridging import folded
-from pdedsl.report.mathematics import typeset
+from pdedsl.language.abridging import folded
+from pdedsl.language.mathematics import typeset
 
 
 def read(markup):

@@ -12,8 +12,12 @@ from latex2mathml.converter import convert_to_element
 from markupsafe import Markup
 
 from pdedsl.geometry import Box
+from pdedsl.language import limits
+from pdedsl.language.abridging import DOTS, folded, is_short, shortened
+from pdedsl.language.latex import first_guesses, parameter_ranges, to_latex
+from pdedsl.language.model import terms_in_divergence_form
+from pdedsl.language.printing import point_text, shape_text
 from pdedsl.problem import AtRows, Inside, Problem, Term
-from pdedsl.report.abridging import DOTS, folded, is_short, shortened
 
 _MOST_ROWS = 24
 _LONGEST_PLACE = 70  # characters of LaTeX
@@ -29,10 +33,6 @@ class Row:
 
 
 def typeset(problem: Problem) -> list[Row]:
-    # Here, because the front end brings its parser, which the figures and the error measures do without.
-    from pdedsl.language import limits
-    from pdedsl.language.model import terms_in_divergence_form
-
     with limits.room_to_recurse():
         exact = [
             Term("exact", 0, "", Inside(), (sympy.Symbol(name),), (value,), {}) for name, value in problem.exact.items()
@@ -49,9 +49,6 @@ def typeset(problem: Problem) -> list[Row]:
 
 
 def _frame(problem: Problem) -> Iterator[Row]:
-    from pdedsl.language.latex import first_guesses, parameter_ranges
-    from pdedsl.language.printing import point_text, shape_text
-
     if (shape := problem.shape) is not None:
         names = [sympy.latex(symbol) for symbol in problem.space]
         point = ", ".join(names if len(names) <= 4 else [names[0], r"\dots", names[-1]])
@@ -73,8 +70,6 @@ def _frame(problem: Problem) -> Iterator[Row]:
 
 
 def _row(problem: Problem, term: Term, number: int) -> Row:
-    from pdedsl.language import to_latex
-
     left, right = (folded(problem, term.partials, side) for side in (*term.left, *term.right))
     notes = ["derived from the exact solution"] if term.manufactured else []
     notes += term.place.files if isinstance(term.place, AtRows) else ()

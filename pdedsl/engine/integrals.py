@@ -1,0 +1,64 @@
+"""Moves the nodes of an integral to where its integrand is, once a fixed rule is seen to miss a peak there."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from pdedsl.engine.batches import evaluate, residual_at
+from pdedsl.engine.focusing import focused, log_square
+from pdedsl.engine.krnet import Flow, normal_log_density
+from pdedsl.engine.network import Network
+from pdedsl.engine.proposal import Draw, Proposal, sobol_points
+from pdedsl.engine.randomness import Random
+from pdedsl.engine.survey import Survey, points_of
+from pdedsl.engine.terms import Rule, System, Term, nodes_for
+
+_MOST_DISAGREEMENT = 0.01  # between the two rules, against the integral of the integrand's size
+_WIDENING = 1.5  # the flow follows the integrand's square, which is narrower
+
+
+def with_following_rules(system: System, flows: Mapping[str, Flow]) -> System:
+    """`flows` has one for the label of each term whose nodes have moved."""
+
+    def following(term: Term) -> Term:
+        rules = [_rule(term, flows[term.label], seed) for seed in range(len(term.rules))]
+        return replace(term, rules=rules)
+
+    return replace(system, terms=[following(term) if term.label in flows else term for term in system.terms])
+
+
+def flow_for_a_better_rule(system: System, survey: Survey, network: Network, random: Random) -> Flow | None:
+    """None while the surveyed term's two rules agree."""
+    term, outer = survey.term, survey.draw.points[:, system.space :]
+    checking = replace(term, rules=term.rules[1:])
+    checked = residual_at(checking, points_of(system, checking, survey.draw), survey.row_weights, network)
+
+    def integrand(space: Tensor, shares: Tensor) -> Tensor:
+        beyond = outer[torch.arange(len(space), device=space.device) % len(outer)]
+        return evaluate(term.expression, network, torch.cat([space, beyond], 1), shares[:, None])
+
+    nodes, shares = outer.new_tensor(checking.rules[0].nodes), outer.new_tensor(checking.rules[0].shares)
+    size = (integrand(nodes, shares).abs().sum(0) * survey.row_weights.mean(0)).norm()
+    if not (checked - survey.residual).norm(dim=1).mean() > _MOST_DISAGREEMENT * size:
+        return None
+
+    def log_height(draw: Draw) -> Tensor:
+        return log_square(integrand(draw.points, torch.ones_like(draw.log_weights)))
+
+    return next(iter(focused(Proposal(term.rules[0].region), log_height, random).flows), None)
+
+
+def _rule(term: Term, flow: Flow, seed: int) -> Rule:
+    """Sobol points, half as they are and half through the flow, each weighted by the density of both."""
+    region, like = term.rules[0].region, flow.blocks.vector
+    count = nodes_for(term.region) * 2**seed
+    even, spread = (sobol_points(count, flow.dimension, 2 * seed + half).to(like) for half in range(2))
+    cube = torch.cat([even, flow.inverse(_WIDENING * torch.special.ndtri(spread))])
+    cube = cube[((cube > 0) & (cube < 1)).all(-1)]
+    z, log_determinant = flow.forward(cube)
+    density = (normal_log_density((z / _WIDENING).square().sum(-1), flow.dimension) + log_determinant).exp()
+    placed = region.place(cube)
+    shares = 1 / (1 + density[placed.accepted].double() / _WIDENING**flow.dimension)
+    return Rule(region, placed.points[placed.accepted].cpu().numpy(), (shares / shares.sum()).cpu().numpy())

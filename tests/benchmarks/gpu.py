@@ -1,0 +1,74 @@
+"""Runs the tests marked `gpu`, then times solves on CUDA and prints a Markdown table.
+
+    python tests/benchmarks/gpu.py [--no-tests] [--seed N]
+
+Each solve is a command of its own, so its seconds include loading CUDA's libraries and recording graphs.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import pdedsl
+
+TESTS = Path(__file__).parents[1]
+SOLVES = [
+    "nonlinear10d --tol 1e-6",
+    "burgers --tol 4e-7",
+    "nonlinear10d",
+    "burgers",
+    "kovasznay",
+    "surrogate8p",
+    "nonlinear10d --dtype float32 --tol 1e-3",
+]
+
+
+def burgers_error(solution):
+    """Against the Cole-Hopf integral, by the trapezoidal rule, on a grid of 256 by 100."""
+    viscosity = 0.01 / np.pi
+    x, t = np.meshgrid(np.linspace(-1, 1, 256), np.linspace(0.01, 1, 100))
+    exact = np.empty_like(x)
+    for row, now in enumerate(t[:, 0]):
+        shifts = np.sqrt(4 * viscosity * now) * np.linspace(-15, 15, 1501)
+        feet = x[row, :, None] - shifts
+        exponents = -np.cos(np.pi * feet) / (2 * np.pi * viscosity) - shifts**2 / (4 * viscosity * now)
+        weights = np.exp(exponents - exponents.max(1, keepdims=True))
+        exact[row] = -(np.sin(np.pi * feet) * weights).sum(1) / weights.sum(1)
+    return np.linalg.norm(solution(np.stack([x, t], -1)) - exact) / np.linalg.norm(exact)
+
+
+def row(arguments, seed):
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "pdedsl", "solve", *arguments.split(), "--device", "cuda", "--out", folder]
+        start = time.monotonic()
+        subprocess.run([*command, "--seed", str(seed)], check=True, capture_output=True)
+        whole, solution = time.monotonic() - start, pdedsl.open_run(folder)
+    errors = [error.relative_l2 for error in solution.errors.values()]
+    errors += [burgers_error(solution)] if solution.problem.name == "burgers" else []
+    cells = [f"`{arguments}`", f"{max(errors):.1e}" if errors else "", f"{solution.estimated_error:.1e}"]
+    cells += [solution.network.size, solution.history[-1].steps]
+    cells += [f"{seconds:.1f}" for seconds in (solution.history[-1].seconds, solution.seconds, whole)]
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--no-tests", action="store_true")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    if not torch.cuda.is_available():
+        sys.exit("torch finds no CUDA device")
+    marked = [path for path in TESTS.rglob("test_*.py") if "mark.gpu" in path.read_text(encoding="utf-8")]
+    failed = 0 if options.no_tests else subprocess.call([sys.executable, "-m", "pytest", "-q", "-m", "gpu", *marked])
+    print(f"\n{torch.cuda.get_device_name()}, torch {torch.__version__}, seed {options.seed}\n")
+    print("| `pdedsl solve` | Error | Estimate | Weights | Steps | Training, s | Solve, s | Command, s |")
+    print("|---" * 8 + "|")
+    for arguments in SOLVES:
+        print(row(arguments, options.seed), flush=True)
+    sys.exit(failed)
