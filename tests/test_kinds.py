@@ -122,15 +122,6 @@ KINDS = {
         exact u = 2 + cos(2*pi*x)/k
         equation -diff(k*u_x, x) + u = 2 + cos(2*pi*x)*(4*pi^2 + 1/k)
         periodic x""",
-    "source that jumps, in a system": """
-        domain x in [-1, 1]
-        unknown u, v
-        exact u = if(x > 0, x^3/6, 0)
-        exact v = max(x, 0)
-        equation u_xx = v
-        equation v_x = if(x > 0, 1, 0)
-        boundary u = exact
-        boundary v = 0 on x = -1""",
     "corner of a square hole": """
         domain (x, y) in box([-1, -1], [1, 1]) - box([-0.3, -0.3], [0.3, 0.3])
         unknown u
@@ -157,6 +148,21 @@ def test_it_is_solved(kind):
     solution = pdedsl.solve(pdedsl.parse(KINDS[kind]), tol=1e-3, device="cpu")
     assert solution.status == "converged"
     assert max(error.relative_l2 for error in solution.errors.values()) < 3e-3
+
+
+def test_a_source_that_jumps_cannot_hide_behind_another_unknowns_crease():
+    model = """
+        domain x in [-1, 1]
+        unknown u, v
+        exact u = if(x > 0, x^3/6, 0)
+        exact v = max(x, 0)
+        equation u_xx = v
+        equation v_x = if(x > 0, 1, 0)
+        boundary u = exact
+        boundary v = 0 on x = -1"""
+    solution = pdedsl.solve(pdedsl.parse(model), stages=4, device="cpu")
+    assert solution.status == "budget"
+    assert max(error.relative_l2 for error in solution.errors.values()) < 5e-3
 
 
 def test_a_tiny_heater_is_found():

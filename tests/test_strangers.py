@@ -14,6 +14,7 @@ import pdedsl
 from pdedsl import checkpoints, runs
 from pdedsl.engine.storage import Stored
 from pdedsl.language import to_latex
+from pdedsl.language.mathematics import typeset
 from pdedsl.lowering import lower
 from pdedsl.report import page
 from pdedsl.results.formats import write_values
@@ -79,6 +80,18 @@ def test_awkward_text_is_text_in_the_report_and_names_no_file_of_the_run(run):
 def test_a_tables_awkward_heading_does_not_reach_the_csv(run, tmp_path):
     write_values(evaluate(pdedsl.open_run(run), (), run / "table1.csv", None, ()), tmp_path / "values.csv")
     assert next(csv.reader((tmp_path / "values.csv").read_text().splitlines())) == ["x", "exec"]
+
+
+@pytest.mark.parametrize(("x", "u"), [("_x", "u"), ("x", "_"), ("a__b__c", "__import__")])
+def test_names_that_are_no_valid_latex_are_still_shown(x, u):
+    problem = pdedsl.parse(f"domain {x} in [0, 1]\nunknown {u}\nequation diff({u}, {x}, 2) = 7*{u}^2")
+    assert "7" in list(typeset(problem))[-1].formula
+
+
+def test_a_tables_name_cannot_steer_a_terminal():
+    with pytest.raises(pdedsl.InputError, match="does not exist") as refusal:
+        pdedsl.parse(MODEL.format(comment="", table="\x1b[2J.csv"))
+    assert "\x1b" not in str(refusal.value)
 
 
 def edit(record, path, value):

@@ -1,6 +1,7 @@
 """The command line: arguments in, text out. Heavy libraries are imported by the commands that need them."""
 
 import io
+import os
 import sys
 
 import typer
@@ -27,6 +28,8 @@ app.command("models")(inspect.models)
 
 
 def main() -> None:
+    # Threads that spin for long between operations make a solve ten times slower once its cores are shared.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Greek name must not crash a narrow terminal
     try:

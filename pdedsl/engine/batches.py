@@ -9,15 +9,27 @@ import torch
 from torch import Tensor
 
 from pdedsl.engine.hardware import hardware_of
-from pdedsl.engine.network import Network, Pass
+from pdedsl.engine.network import MANY_INPUTS, Network, Pass
 from pdedsl.engine.ranks import ALONE, Ranks
 from pdedsl.engine.terms import Expression, Term
+
+
+def is_diagonal(network: Network, expression: Expression) -> bool:
+    return expression.is_plain and len(network.centre) >= MANY_INPUTS and len(expression.channels.slope_axes) > 1
+
+
+def prepared(network: Network, expression: Expression, points: Tensor) -> Tensor:
+    if is_diagonal(network, expression):
+        return network.prepare_diagonal(expression.channels, points)
+    return network.prepare(expression.channels, expression.features(points))
 
 
 def chunk_length(network: Network, expression: Expression) -> int:
     """Bounds both a layer's jet and the chunk's rows of the Jacobian."""
     entries = hardware_of(network.scale).chunk_entries
-    widest = len(expression.channels) * max(network.width, len(network.centre))
+    widest = len(expression.channels) * max(
+        network.width, 0 if is_diagonal(network, expression) else len(network.centre)
+    )
     return max(16, entries // max(widest, network.size * expression.components // 50))
 
 
@@ -68,25 +80,25 @@ class Batch:
 
     def residual(self, network: Network) -> Tensor:
         """(point, component)"""
-        fields = network.forward(self.term.expression.channels, self.jet).fields
+        fields = network.forward(self.term.expression.channels, self.jet, by_unit=self.jet.is_cpu).fields
         return self._weighted(self.term.expression.evaluate(fields, self.data))
 
-    def _linearised(self, network: Network) -> tuple[Tensor, Pass, list[Tensor]]:
-        done = network.forward(self.term.expression.channels, self.jet, reversible=True)
+    def _linearised(self, network: Network, by_unit: bool) -> tuple[Tensor, Pass, list[Tensor]]:
+        done = network.forward(self.term.expression.channels, self.jet, reversible=True, by_unit=by_unit)
         values, gradients = field_gradients(self.term.expression, done.fields, self.data)
         weights = self.weights.flatten(0, 1).split(1, -1)
         return self._weighted(values), done, [g * weight for g, weight in zip(gradients, weights, strict=True)]
 
     def linearise(self, network: Network, jacobian: Tensor) -> Tensor:
         """Fills `jacobian`, whose rows follow those of the flattened residual, and returns the residual."""
-        residual, done, cotangents = self._linearised(network)
+        residual, done, cotangents = self._linearised(network, by_unit=False)
         for cotangent, rows in zip(cotangents, jacobian.unflatten(0, residual.shape).unbind(1), strict=True):
             network.jacobian(done, cotangent, rows)
         return residual
 
     def gradient(self, network: Network) -> Tensor:
         """Of the sum of the squared rows."""
-        residual, done, cotangents = self._linearised(network)
+        residual, done, cotangents = self._linearised(network, by_unit=self.jet.is_cpu)
         at_sites = residual.repeat_interleave(self.weights.shape[1], 0).split(1, -1)
         cotangent = torch.stack([2 * r * g for r, g in zip(at_sites, cotangents, strict=True)]).sum(0)
         return network.gradient(done, cotangent)
@@ -103,7 +115,7 @@ def batches_of(term: Term, points: Points, weights: Tensor, network: Network) ->
     pieces = min(len(points), math.ceil(len(points) * term.site_count / chunk_length(network, expression)))
     for piece in range(pieces):
         part = slice(len(points) * piece // pieces, len(points) * (piece + 1) // pieces)
-        jet = network.prepare(expression.channels, expression.features(points.sites[part].flatten(0, 1)))
+        jet = prepared(network, expression, points.sites[part].flatten(0, 1))
         yield Batch(term, jet, points.data[part].flatten(0, 1), weighted_rows(term, weights[part]))
 
 
@@ -142,8 +154,6 @@ def evaluate(expression: Expression, network: Network, points: Tensor, normals: 
     for chunk, beside in zip(
         points.split(length), repeat(None) if normals is None else normals.split(length), strict=False
     ):
-        fields = network.forward(
-            expression.channels, network.prepare(expression.channels, expression.features(chunk))
-        ).fields
+        fields = network.forward(expression.channels, prepared(network, expression, chunk)).fields
         columns.append(expression.evaluate(fields, expression.data(chunk, beside)))
     return torch.cat(columns)

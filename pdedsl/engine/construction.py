@@ -8,13 +8,11 @@ from torch.nn.functional import normalize, pad
 
 from pdedsl.engine.anchors import Anchors
 from pdedsl.engine.blocks import Blocks
-from pdedsl.engine.network import CONSTANTS, OUTPUT, PROJECTION, Network, hidden_name
+from pdedsl.engine.network import CONSTANTS, MANY_INPUTS, OUTPUT, PRODUCTS, PROJECTION, Network, hidden_name
 from pdedsl.engine.randomness import Random
 
 # Up to this many features every unit gets a whole quadratic of its own.
 _MOST_FOR_ALL_PRODUCTS = 4
-# Beyond this many a learned projection has too many weights, and the features' own squares must do.
-_MOST_FOR_PROJECTION = 24
 
 
 def empty_network(features: Tensor, unknowns: int, depth: int, kind: str, constants: int = 0) -> Network:
@@ -28,11 +26,13 @@ def empty_network(features: Tensor, unknowns: int, depth: int, kind: str, consta
     elif count <= _MOST_FOR_ALL_PRODUCTS:
         first, second = torch.triu_indices(count, count, 1, device=forms.device)
         forms = torch.cat([forms, (forms[first] + forms[second]) / math.sqrt(2)])
-    elif count <= _MOST_FOR_PROJECTION:
+    elif count < MANY_INPUTS:
         layers[PROJECTION], forms = pad(forms, (0, 1)), forms[:0]
     layers[hidden_name(0)] = features.new_zeros(0, count + len(forms) + len(layers.get(PROJECTION, ())) + 1)
     layers |= {hidden_name(index): features.new_zeros(0, 1) for index in range(1, depth)}
     layers[OUTPUT] = features.new_zeros(unknowns, 1 if kind == "mlp" else count + 1)
+    if kind == "products":
+        layers[PRODUCTS] = features.new_zeros(1, count * (count + 1) // 2)
     if constants:
         layers[CONSTANTS] = features.new_zeros(constants, 1)
     return Network(

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from pdedsl.engine.batches import TrainingSet
+from pdedsl.engine.batches import TrainingSet, prepared
 from pdedsl.engine.network import OUTPUT, PROJECTION, Network
 from pdedsl.engine.terms import Expression
 
@@ -45,7 +45,7 @@ class Metric:
 
 def step_metric(network: Network, values: Expression, sets: Sequence[TrainingSet], caution: float) -> Metric:
     points = torch.cat([whole.points.sites[:, 0] for whole in sets])
-    inputs = network.prepare(values.channels, values.features(points[:: 1 + len(points) // _MOST_POINTS]))
+    inputs = prepared(network, values, points[:: 1 + len(points) // _MOST_POINTS])
     done = network.forward(values.channels, inputs, reversible=True)
     first = network.hidden[0]
     z = done.traces[first].z[0]

@@ -17,7 +17,6 @@ from pdedsl.engine.anchors import Anchors
 from pdedsl.engine.batches import Batch, Points, batches_of, evaluate
 from pdedsl.engine.construction import widened
 from pdedsl.engine.factors import Factor, lower_gram, ridged_root
-from pdedsl.engine.hardware import hardware_of
 from pdedsl.engine.network import OUTPUT, Network
 from pdedsl.engine.noise import least_trust, looks_like_noise, noise_of, row_variance
 from pdedsl.engine.randomness import Random
@@ -32,7 +31,6 @@ from pdedsl.engine.work import Work, factorisation_cost, jacobian_cost
 
 _WIDENING = 1.5
 _MORE_POINTS = 1.5
-_BYTES_A_PAIR = 320  # of the memory for each pair of weights, which bounds the time too
 _DRAWS = 3
 _SURFACE_SHARE = 0.1
 _ROUNDINGS = 10
@@ -56,7 +54,7 @@ def estimate_of(
     if not network.layers[OUTPUT].any():
         # Constant fields read none of the hidden units, whose weights would then all seem to be free.
         wider = wider.with_layers({OUTPUT: wider.layers[OUTPUT] + 1e-9 * random.normal(*wider.layers[OUTPUT].shape)})
-    free = _free_weights(network, wider, random)
+    free = _free_weights(network, wider, sizes.most_for_estimate, random)
     tables = [survey for survey in surveys if survey.term.measured]
     variance = row_variance(tables, len(system.guesses))
     linear = _Linearised.of(wider, _batches(surveys, wider, len(free), sizes, work, random), free, variance, work.ranks)
@@ -79,7 +77,8 @@ def estimate_of(
     unseen = fields.moved_by(linear.spread(linear.factor.solve(linear.ridge.sqrt() * draw) for draw in draws))
     unseen /= fields.moved_by(linear.spread(draws / linear.ridge.sqrt()))
     unseen *= least_trust(scales)  # a table sees as much as ever, however little it now weighs
-    removable = -(correction @ linear.gradient) / linear.loss
+    # A network is not stuck if the correction would lower the loss much, or move the fields far.
+    removable = torch.maximum(-(correction @ linear.gradient) / linear.loss, (numerical / fields.sizes).max())
     figures = torch.cat(
         [(errors / fields.sizes).where(errors != 0, 0).max()[None], removable[None], errors, unseen.nan_to_num(0)]
     )
@@ -93,7 +92,7 @@ def estimate_of(
     )
 
 
-def _free_weights(narrow: Network, wide: Network, random: Random) -> Tensor:
+def _free_weights(narrow: Network, wide: Network, most: int, random: Random) -> Tensor:
     """The indices of the weights to correct. Those into new units do nothing, since nothing reads those units."""
     order = random.uniform(wide.size)
     for name, block in wide.blocks.views(order).items():
@@ -101,7 +100,7 @@ def _free_weights(narrow: Network, wide: Network, random: Random) -> Tensor:
             block[narrow.width :] = math.inf
         elif name != OUTPUT:
             block.zero_()  # never left out
-    most = min(int(order.isfinite().sum()), math.isqrt(int(hardware_of(wide.scale).memory / _BYTES_A_PAIR)))
+    most = min(int(order.isfinite().sum()), most + int((order == 0).sum()))
     return order.argsort(stable=True)[:most].sort().values
 
 
@@ -109,7 +108,7 @@ def _batches(
     surveys: Sequence[Survey], network: Network, weights: int, sizes: Sizes, work: Work, random: Random
 ) -> Iterator[Batch]:
     for survey in surveys:
-        chosen, measure = thinned(survey, round(_MORE_POINTS * sizes.points_for(survey.term, weights)), random)
+        chosen, measure = thinned(survey, round(_MORE_POINTS * sizes.points_for(survey.term, network, weights)), random)
         work.spent += jacobian_cost(survey.term, len(chosen), network, weights)
         mine = work.ranks.share(len(chosen))
         points, row_weights = survey.points[chosen[mine]], (survey.row_weights[chosen] * measure.sqrt()[:, None])[mine]

@@ -26,6 +26,11 @@ class Hardware:
         """How many times wider a network starts than on a CPU. A step's cost goes as the width's sixth power."""
         return max(1.0, self.matrix_speed ** (1 / 8))
 
+    @property
+    def is_broad(self) -> bool:
+        """Whether more points cost less than choosing them more often."""
+        return self.breadth > 1.75
+
 
 # A chunk should stay in cache.
 CPU = Hardware(1, 1, 3e5, 3e5, 0, memory=8e9, chunk_entries=200_000, gram_block=160, replays=False)

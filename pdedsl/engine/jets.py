@@ -25,6 +25,20 @@ def channel_order(channel: Channel) -> int:
     return len(channel[0][1])
 
 
+def _over_channels(jet: Tensor) -> Tensor:
+    """The sum, laid out in memory as the jet is."""
+    return jet.sum(0) if jet.stride(-1) == 1 else jet.permute(2, 0, 1).sum(1).T
+
+
+def mixed(jet: Tensor, weights: Tensor, by_unit: bool) -> Tensor:
+    """The product with (column, unit) weights, with channels and points as one axis.
+
+    With each unit's numbers together in memory, a CPU is up to twice as fast.
+    """
+    flat = jet.flatten(0, 1)
+    return (weights.T @ flat.T).T if by_unit else flat @ weights
+
+
 @cache
 def _partitions(axes: Axes) -> Counter[tuple[Axes, ...]]:
     """The terms of Faà di Bruno's formula: each way to split the axes into groups, with its multiplicity."""
@@ -71,7 +85,7 @@ class _SumOfSquares:
     degree = 2
 
     def value(self, z: Tensor) -> Tensor:
-        return z[self.run].square().sum(0)
+        return _over_channels(z[self.run].square())
 
     def pull_back(self, z: Tensor, cotangent: Tensor, into: Tensor) -> None:
         into[self.run].addcmul_(cotangent, z[self.run], value=2 * self.coefficient)
@@ -156,7 +170,7 @@ class Channels:
         z, derivatives = trace.z, trace.derivatives
         pulled = cotangent * derivatives[1]
         if self.order:
-            pulled[0].addcmul_((cotangent[1:] * z[1:]).sum(0), derivatives[2])
+            pulled[0].addcmul_(_over_channels(cotangent[1:] * z[1:]), derivatives[2])
         for product, value in zip(self._products_below(len(derivatives)), trace.products, strict=True):
             incoming = cotangent[product.channel]
             product.pull_back(z, incoming * derivatives[product.degree], pulled)

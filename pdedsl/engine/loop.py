@@ -46,6 +46,7 @@ class Loop:
         findings = resumed.findings if resumed else _as_the_leader_has(findings_of(system, random), ranks, device)
         random.restart("start")
         self._context = Context(start_of(system, findings, random), preset, sizes, work, random)
+        work.allowance *= self._context.start.stiffness.effort
         first, *others = recipes_for(self._context.start, settings)
         # Only the first may be refused for its size: a later refusal would end the solve, and every resumption.
         others = [recipe for recipe in others if self._context.start.has_room_for(recipe.network, sizes)]
@@ -97,7 +98,8 @@ class Loop:
     def _next_to_train(self) -> Training:
         leader, last = self._leader(), self._entrants[-1]
         lead = leader.best.judgement.residual
-        if not self._heat_left or last.best.judgement.residual > lead * _CATCH_UP**self._heat_left:
+        is_costly = last.memory.progress.work_since_start > _RACE_SHARE / 2 * self._work.allowance
+        if is_costly or not self._heat_left or last.best.judgement.residual > lead * _CATCH_UP**self._heat_left:
             self._entrants, self._heat_left = [leader], 0
             affordable = self._work.spent <= _RACE_SHARE * self._work.allowance
             self._waiting = [recipe for recipe in self._waiting if affordable and lead > recipe.needed_above]

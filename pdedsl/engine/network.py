@@ -16,11 +16,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from pdedsl.engine import activations
+from pdedsl.engine import activations, diagonal, products
 from pdedsl.engine.blocks import Blocks
-from pdedsl.engine.jets import Channels, Trace
+from pdedsl.engine.jets import Channels, Trace, mixed
 
-PROJECTION, OUTPUT, CONSTANTS = "projection", "output", "constants"
+PROJECTION, OUTPUT, PRODUCTS, CONSTANTS = "projection", "output", "products", "constants"
+MANY_INPUTS = 25  # from here on a learned projection has too many weights, and the inputs' jet is kept diagonal
 _FIXED = ("centre", "radius", "offset", "scale", "forms")
 _FIRST_ACTIVATIONS = {"tanh": activations.tanh, "sine": activations.sine}
 
@@ -34,8 +35,10 @@ class Pass:
     """A forward pass: the fields' jet, and for each layer its input and the trace of its activation."""
 
     channels: Channels
+    by_unit: bool
     fields: Tensor
-    inputs: Mapping[str, Tensor]
+    jet: Tensor
+    inputs: Mapping[str, Tensor]  # without the network's own, if their jet is diagonal
     traces: Mapping[str, Trace]
 
 
@@ -57,7 +60,7 @@ class Network:
 
     @property
     def hidden(self) -> list[str]:
-        return [name for name in self.blocks.shapes if name not in (PROJECTION, OUTPUT, CONSTANTS)]
+        return [name for name in self.blocks.shapes if name not in (PROJECTION, OUTPUT, PRODUCTS, CONSTANTS)]
 
     @property
     def size(self) -> int:
@@ -76,6 +79,7 @@ class Network:
     def rescaled(self, scale: Tensor) -> "Network":
         """The same function, with its output layer in other units."""
         factors = self._by_last_layer(self.scale / scale)
+        factors |= {PRODUCTS: factors[OUTPUT]} if PRODUCTS in self.layers else {}
         return replace(
             self.with_layers({name: self.layers[name] * f[:, None] for name, f in factors.items()}), scale=scale
         )
@@ -133,20 +137,30 @@ class Network:
         z = jet @ self.forms.T
         return torch.cat([jet, channels.compose(activations.square(z[0], channels.order), z)[0]], -1)
 
-    def forward(self, channels: Channels, jet: Tensor, reversible: bool = False) -> Pass:
-        """`jet` comes from `prepare`. Only a `reversible` pass can be pulled back."""
+    def prepare_diagonal(self, channels: Channels, points: Tensor) -> Tensor:
+        """Like `prepare`, where the features are just many inputs."""
+        return diagonal.diagonal_jet(
+            channels, (points - self.centre) / self.radius, 1 / self.radius, bool(len(self.forms))
+        )
+
+    def forward(self, channels: Channels, jet: Tensor, reversible: bool = False, by_unit: bool = False) -> Pass:
+        """`jet` comes from `prepare`. Only a `reversible` pass can be pulled back; not to a Jacobian if `by_unit`."""
         jet = jet.to(self.blocks.vector.dtype)
         inputs, traces, seen = {}, {}, [jet[..., : len(self.centre)]]
 
         def affine(name: str, parts: list[Tensor]) -> Tensor:
             """Joining the parts would cost more than multiplying them, so only a reversible pass does."""
-            if reversible:
-                inputs[name] = torch.cat(parts, -1) if len(parts) > 1 else parts[0]
-            first, *others, bias = self.layers[name].T.split([*(part.shape[-1] for part in parts), 1])
-            z = parts[0].flatten(0, 1) @ first
-            for part, weights in zip(parts[1:], others, strict=True):
+            *matrices, bias = self.layers[name].T.split([*(part.shape[-1] for part in parts), 1])
+            full = [part for part in parts if len(part) == len(channels)]
+            if reversible and full:
+                inputs[name] = torch.cat(full, -1) if len(full) > 1 else full[0]
+            if len(full) == len(parts):
+                z = mixed(parts[0], matrices[0], by_unit)
+            else:
+                z = diagonal.times(channels, parts[0], matrices[0], len(self.centre)).flatten(0, 1)
+            for part, weights in zip(parts[1:], matrices[1:], strict=True):
                 z.addmm_(part.flatten(0, 1), weights)
-            z = z.unflatten(0, jet.shape[:2])
+            z = z.unflatten(0, (len(channels), jet.shape[1]))
             z[0] += bias[0]
             return z
 
@@ -160,46 +174,77 @@ class Network:
             below = [layer(name, below, activations.tanh if index else _FIRST_ACTIVATIONS[self.first_activation])]
             seen += below
         outputs = affine(OUTPUT, seen if self.skips else below)
+        if PRODUCTS in self.layers:
+            outputs += products.form_jet(channels, self.layers[PRODUCTS], seen[0][0], 1 / self.radius)
         if CONSTANTS in self.layers:
-            outputs = torch.cat([outputs, affine(CONSTANTS, [jet[..., :0]])], -1)
+            outputs = torch.cat([outputs, affine(CONSTANTS, [outputs[..., :0]])], -1)
         fields = outputs * self.scale
         fields[0] += self.offset
-        return Pass(channels, fields, inputs, traces)
+        return Pass(channels, by_unit, fields, jet, inputs, traces)
 
     def _pull_back(self, done: Pass, cotangent: Tensor) -> Iterator[tuple[str, Tensor]]:
         """From the cotangent of the fields to that of each layer's affine output."""
         at_last_layers = self._by_last_layer(cotangent * self.scale)
         yield from at_last_layers.items()
         at_output = at_last_layers[OUTPUT]
+        if PRODUCTS in self.layers:
+            yield PRODUCTS, at_output
         direct = self.layers[OUTPUT][:, len(self.centre) * self.skips : -1].split(self.width, 1)
         above = OUTPUT
         for name, weights in zip_longest(reversed(self.hidden), reversed(direct)):
-            incoming = cotangent @ self.layers[above][:, :-1] if above != OUTPUT else at_output @ weights
+            source = (at_output, weights) if above == OUTPUT else (cotangent, self.layers[above][:, :-1])
+            incoming = mixed(*source, done.by_unit)
             if above != OUTPUT and self.skips:
-                incoming.flatten(0, 1).addmm_(at_output.flatten(0, 1), weights)
-            above, cotangent = name, done.channels.pull_back(done.traces[name], incoming)
+                incoming.addmm_(at_output.flatten(0, 1), weights)
+            above, cotangent = (
+                name,
+                done.channels.pull_back(done.traces[name], incoming.unflatten(0, cotangent.shape[:2])),
+            )
             yield name, cotangent
         if PROJECTION in self.layers:
-            incoming = cotangent @ self.layers[self.hidden[0]][:, len(self.centre) : -1]
-            yield PROJECTION, done.channels.pull_back(done.traces[PROJECTION], incoming)
+            incoming = mixed(cotangent, self.layers[self.hidden[0]][:, len(self.centre) : -1], done.by_unit)
+            yield (
+                PROJECTION,
+                done.channels.pull_back(done.traces[PROJECTION], incoming.unflatten(0, cotangent.shape[:2])),
+            )
 
     def jacobian(self, done: Pass, cotangent: Tensor, rows: Tensor) -> None:
         """Fills one row for each group of neighbouring sites: the sum of cotangent ⊗ input over channels and sites."""
-        blocks = self.blocks.views(rows)
+        blocks, sites = self.blocks.views(rows), cotangent.shape[1] // len(rows)
+
+        def grouped(by_site: Tensor) -> Tensor:
+            return by_site.unflatten(0, (len(rows), sites))
+
+        def summed(by_site: Tensor) -> Tensor:
+            return grouped(by_site).sum(1) if sites > 1 else by_site
+
         for name, pulled in self._pull_back(done, cotangent):
-            inputs, bias = done.inputs[name].transpose(0, 1), pulled[0]
-            pulled = pulled.transpose(0, 1)
-            if len(bias) > len(rows):
-                pulled, inputs = (part.unflatten(0, (len(rows), -1)).flatten(1, 2) for part in (pulled, inputs))
-                bias = bias.unflatten(0, (len(rows), -1)).sum(1)
-            blocks[name][:, :, :-1] = torch.bmm(pulled.mT, inputs)
-            blocks[name][:, :, -1] = bias
+            if (leading := self._leading_columns(done, name, pulled)) is not None:
+                blocks[name][:, :, : leading.shape[-1]] = summed(leading)
+            if name in done.inputs:
+                left, right = (grouped(part.transpose(0, 1)).flatten(1, 2) for part in (pulled, done.inputs[name]))
+                blocks[name][:, :, -1 - right.shape[-1] : -1] = torch.bmm(left.mT, right)
+            if name != PRODUCTS:
+                blocks[name][:, :, -1] = summed(pulled[0])
 
     def gradient(self, done: Pass, cotangent: Tensor) -> Tensor:
         """The sum of the Jacobian's rows, without forming them."""
         total = torch.empty_like(self.blocks.vector)
         blocks = self.blocks.views(total)
         for name, pulled in self._pull_back(done, cotangent):
-            blocks[name][:, :-1] = pulled.flatten(0, 1).T @ done.inputs[name].flatten(0, 1)
-            blocks[name][:, -1] = pulled[0].sum(0)
+            if (leading := self._leading_columns(done, name, pulled)) is not None:
+                blocks[name][:, : leading.shape[-1]] = leading.sum(0)
+            if name in done.inputs:
+                inputs = done.inputs[name]
+                blocks[name][:, -1 - inputs.shape[-1] : -1] = pulled.flatten(0, 1).T @ inputs.flatten(0, 1)
+            if name != PRODUCTS:
+                blocks[name][:, -1] = pulled[0].sum(0)
         return total
+
+    def _leading_columns(self, done: Pass, name: str, pulled: Tensor) -> Tensor | None:
+        """At each site, the derivatives by the weights that read the inputs other than through a full jet."""
+        count = len(self.centre)
+        if name == PRODUCTS:
+            return products.form_rows(done.channels, pulled, done.jet[0, :, :count], 1 / self.radius)
+        columns = self.blocks.shapes[name][1] - 1 - (done.inputs[name].shape[-1] if name in done.inputs else 0)
+        return diagonal.outer(done.channels, pulled, done.jet[..., :columns], count) if columns else None

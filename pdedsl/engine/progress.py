@@ -19,6 +19,10 @@ class Progress:
         self.grown_at = len(self.residuals) - 1
 
     @property
+    def work_since_start(self) -> float:
+        return self.work[-1] - self.work[0]
+
+    @property
     def slow(self) -> bool:
         """Two stages of this network have not halved the residual."""
         return len(self.residuals) - 3 >= self.grown_at and self.residuals[-1] > self.residuals[-3] / _LEAST_GAIN

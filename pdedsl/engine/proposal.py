@@ -18,6 +18,9 @@ _UNIFORM_SHARE = 0.3
 # peak, which in high dimension a flow's own shell of samples misses; the wide ones bridge the gap to uniform points.
 _SHARES = {-3: 0.03, -2: 0.05, -1: 0.1, 0: 0.4, 1: 0.2, 2: 0.1, 3: 0.07, 4: 0.05}
 
+_FACE_SHARE = 0.15  # of the uniform points
+_CROWDING = 6
+
 _MOST_DRAWS = 4_000_000
 _MOST_ENTRIES_A_ROUND = 4_000_000
 
@@ -44,6 +47,9 @@ class Draw:
 class Proposal:
     region: Region
     flows: tuple[Flow, ...] = ()
+    # Faces of the cube, as (axis, 0 or 1), that some of the uniform points crowd towards. Where no condition holds, as
+    # at the last time, a unit that switches on just beyond the outermost points would otherwise go unnoticed.
+    open_faces: tuple[tuple[int, int], ...] = ()
 
     def draw(self, count: int, random: Random) -> Draw:
         """About `count` points; fewer, or none, from a region that rejects nearly all."""
@@ -69,6 +75,10 @@ class Proposal:
         dimension = self.region.cube_dimension
         each = int(count * (1 - _UNIFORM_SHARE) / len(self.flows)) if self.flows else 0
         parts = [random.uniform(count - each * len(self.flows), dimension)]
+        crowded = int(_FACE_SHARE * len(parts[0]) / len(self.open_faces)) if self.open_faces else 0
+        for index, (axis, side) in enumerate(self.open_faces):
+            along = parts[0][index * crowded : (index + 1) * crowded, axis]
+            along.copy_((side - along**_CROWDING).abs())
         for flow in self.flows if each else ():
             deviations, shares = _ladder(dimension, random.device, random.dtype)
             parts.append(flow.inverse(random.normal(each, dimension) * deviations[random.choice(shares, each), None]))
@@ -76,6 +86,10 @@ class Proposal:
 
     def _log_density(self, cube: Tensor) -> Tensor:
         components = [cube.new_full((len(cube),), math.log(_UNIFORM_SHARE))]
+        if self.open_faces:
+            distances = torch.stack([(side - cube[:, axis]).abs() for axis, side in self.open_faces])
+            crowding = (distances ** (1 / _CROWDING - 1)).mean(0) / _CROWDING
+            components[0] += (1 - _FACE_SHARE + _FACE_SHARE * crowding).log()
         for flow in self.flows:
             z, log_determinant = flow.forward(cube)
             deviations, shares = _ladder(flow.dimension, cube.device, cube.dtype)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pdedsl.engine.network import MANY_INPUTS
 from pdedsl.engine.start import Start
-from pdedsl.engine.stiffness import stiffness_of
 from pdedsl.settings import Settings
 
 _LEAST_STIFFNESS_TO_SOFTEN = 8
@@ -13,6 +13,7 @@ _LEAST_RATE_OF_WAVES = 3
 _SOFTENING_STEP = 2.5
 _MOST_SOFT_STAGES = 12
 _CAUSAL_HEAD_START = 6
+_MOST_FOR_PRODUCTS = 110  # inputs
 
 
 @dataclass(frozen=True)
@@ -30,16 +31,20 @@ def recipes_for(start: Start, settings: Settings) -> list[Recipe]:
     recipes = [Recipe(network)]
     if settings.optimizer != "gauss-newton" or settings.preset == "paper":
         return recipes
-    stiffness = stiffness_of(start.surveys, start.scales)
     if start.peaked:
         # How far a peak can be resolved depends much on the random start.
         recipes.append(Recipe(network, 1e-6))
+    system = start.system
+    is_roomy = len(system.low) >= MANY_INPUTS and system.unknowns == 1 and system.values.is_plain and not start.peaked
+    if settings.network == "auto" and is_roomy and len(system.low) <= _MOST_FOR_PRODUCTS:
+        # A few units see only a few directions, and the inputs' own squares miss how the inputs act together.
+        recipes.append(Recipe("products", 1e-2))
     if settings.network == "auto":
         recipes.append(Recipe("sine", 1e-7))
     # The operator's own length may be that of a wave or of a layer, and only a trial tells which.
-    if settings.network in ("auto", "sine") and max(stiffness.rates) > _LEAST_RATE_OF_WAVES:
-        recipes.append(Recipe("sine", 1e-7, rates=stiffness.rates))
-    if (ratio := stiffness.ratio) > _LEAST_STIFFNESS_TO_SOFTEN:
+    if settings.network in ("auto", "sine") and max(start.stiffness.rates) > _LEAST_RATE_OF_WAVES:
+        recipes.append(Recipe("sine", 1e-7, rates=start.stiffness.rates))
+    if (ratio := start.stiffness.ratio) > _LEAST_STIFFNESS_TO_SOFTEN:
         stages = min(_MOST_SOFT_STAGES, math.ceil(math.log(ratio, _SOFTENING_STEP)))
         recipes.append(Recipe(network, 1e-3, tuple(ratio ** (1 - stage / stages) for stage in range(stages))))
     if start.system.arrow:

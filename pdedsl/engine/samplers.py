@@ -1,6 +1,6 @@
 """Where one term's training points go, stage after stage: what all samplers share, and DAS as it runs by default."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -76,7 +76,7 @@ class ReplacingSampler(Sampler):
     @property
     def proposal(self) -> Proposal:
         # The flows that found the data stay: the network's detail is there even once the residual is not.
-        return Proposal(self.found.region, self.found.flows + self.memory.flows)
+        return replace(self.found, flows=self.found.flows + self.memory.flows)
 
     def adapt(self, pool: Survey, network: Network, affordable: bool) -> float | None:
         draw, flows = pool.draw, self.proposal.flows

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from torch import Tensor
 
+from pdedsl.engine.batches import is_diagonal
 from pdedsl.engine.hardware import Hardware, hardware_of
-from pdedsl.engine.network import Network
+from pdedsl.engine.network import PRODUCTS, Network
 from pdedsl.engine.rows import KEPT_SHARE
 from pdedsl.engine.terms import System, Term
 from pdedsl.engine.work import factorisation_cost, jacobian_cost, pass_cost
@@ -17,6 +18,8 @@ from pdedsl.settings import Settings
 _ALLOWANCE = 3.4e12
 _POINTS_A_WEIGHT = 2.0
 _CONDITION_SHARE = 0.35
+_ROWS_A_PRODUCT = 1.4
+_MOST_WEIGHTS = 300_000  # beyond which the error estimate would take minutes
 _LEAST_CANDIDATES, _MOST_CANDIDATES = 4, 16  # for each training point
 
 
@@ -38,11 +41,11 @@ class Sizes:
 
     def depth(self, kind: str) -> int:
         """Sharp features gain from depth, and waves from width."""
-        return self.settings.depth or (2 if kind == "sine" else 4)
+        return self.settings.depth or (2 if kind in ("sine", "products") else 4)
 
     def first_width(self, kind: str) -> int:
         if self.grows:
-            return round((16 if kind == "sine" else 9) * self.hardware.breadth) + self.system.unknowns - 1
+            return round({"sine": 16, "products": 4}.get(kind, 9) * self.hardware.breadth) + self.system.unknowns - 1
         return self.settings.width or round((32 if self.settings.optimizer == "adam" else 16) * self.hardware.breadth)
 
     @property
@@ -57,7 +60,7 @@ class Sizes:
     @property
     def selections(self) -> int:
         """Sets of points a stage. In low dimension a network soon learns to hide its residual between them."""
-        return 5 if len(self.system.low) <= 4 else 3
+        return 2 if self.hardware.is_broad else 5 if len(self.system.low) <= 4 else 3
 
     @property
     def epochs(self) -> int:
@@ -72,21 +75,27 @@ class Sizes:
         """Training points."""
         if self.settings.points:
             return self._share(term, self.settings.points)
-        return self.points_for(term, network.size if self.settings.optimizer == "gauss-newton" else self.batch // 2)
+        if self.settings.optimizer == "adam":
+            return self._share(term, self.batch)
+        return self.points_for(term, network, network.size * (1 + self.hardware.is_broad))
 
     def added_points(self, term: Term, network: Network, held: int) -> int:
         """For a stage of a sampler that keeps its earlier points."""
         return max(self.points(term, network) // 8, self.points(term, network) - held)
 
-    def points_for(self, term: Term, weights: int) -> int:
-        """Enough to pin down that many weights."""
-        return self._share(term, _POINTS_A_WEIGHT * weights / math.sqrt(self._components(interior=True)))
+    def points_for(self, term: Term, network: Network, weights: int) -> int:
+        """Enough to pin down that many of its weights. An equation reads next to nothing of a quadratic form."""
+        of_form = (
+            weights * network.blocks.shapes[PRODUCTS].numel() / network.size if PRODUCTS in network.blocks.shapes else 0
+        )
+        interior_points = _POINTS_A_WEIGHT * (weights - of_form) / math.sqrt(self._components(interior=True))
+        return self._share(term, interior_points, _ROWS_A_PRODUCT * of_form)
 
-    def _share(self, term: Term, interior_points: float) -> int:
+    def _share(self, term: Term, interior_points: float, more_rows: float = 0) -> int:
         """Every condition gets as many points, however small its part of the boundary."""
         if term.interior or term.rules or not term.region.cube_dimension:
             return term.at_most(32 * term.region.cube_dimension if term.rules else round(interior_points))
-        rows = _CONDITION_SHARE * interior_points * math.sqrt(self._components(interior=True))
+        rows = _CONDITION_SHARE * interior_points * math.sqrt(self._components(interior=True)) + more_rows
         return max(32, round(rows / self._components(interior=False)))
 
     def _components(self, interior: bool) -> int:
@@ -99,11 +108,16 @@ class Sizes:
 
     def candidates(self, term: Term, network: Network) -> int:
         """As many as can be looked at for about the cost of a step."""
-        points = max(self.points(term, network), self.points_for(term, min(network.size, 1000)))
+        points = max(self.points(term, network), self.points_for(term, network, min(network.size, 1000)))
         multiple = jacobian_cost(term, points, network, network.size) / pass_cost(term, points, network)
         if self.settings.optimizer == "adam":
             multiple = 0
         return term.at_most(round(points * min(_MOST_CANDIDATES, max(_LEAST_CANDIDATES, multiple))))
+
+    @property
+    def most_for_estimate(self) -> int:
+        """Weights that the error estimate corrects. Its time is the bound, and not its memory."""
+        return math.isqrt(int(self.hardware.memory / 320))
 
     def step_cost(self, network: Network) -> float:
         costs = (
@@ -117,18 +131,22 @@ class Sizes:
         """A few square matrices, a bounded part of the Jacobian, and the rest in proportion to the points."""
         numbers, inputs = 0, len(self.system.low)
         for term in self.system.terms:
-            jet = len(term.expression.channels) * (len(network.centre) + len(network.forms))
+            channels = len(term.expression.channels)
+            channels -= (len(term.expression.channels.slope_axes) - 1) * is_diagonal(network, term.expression)
+            jet = channels * (len(network.centre) + len(network.forms))
             # Drawing the next candidates, through flows, takes several copies beside the last ones.
             candidate = 10 * inputs + 50 + 4 * len(term.expression.channels) * self.system.unknowns**2
             numbers += term.site_count * (
                 2 * jet * self.points(term, network) + candidate * self.candidates(term, network)
             )
         if self.settings.optimizer == "adam":
-            return numbers * self.like.element_size()
-        return (numbers + 8 * network.size**2) * self.like.element_size() + KEPT_SHARE * self.hardware.memory
+            numbers += 60 * network.size + 3 * min(network.size, self.most_for_estimate) ** 2
+        else:
+            numbers += 8 * network.size**2
+        return numbers * self.like.element_size() + KEPT_SHARE * self.hardware.memory
 
     def fits(self, network: Network) -> bool:
-        return self.bytes_needed(network) <= self.hardware.memory
+        return network.size <= _MOST_WEIGHTS and self.bytes_needed(network) <= self.hardware.memory
 
     def refuse_if_too_large(self, network: Network) -> None:
         if self.fits(network):
@@ -141,8 +159,8 @@ class Sizes:
         width = bisect_left(range(1, network.width), True, key=lambda width: not self.fits(network.outline(width)))
         points = bisect_left(range(1, asked), True, key=lambda points: not with_points(points).fits(network))
         ways = [f"width {width}"] * (width >= 2) + [f"{points} points"] * (points >= 16)
-        raise InputError(
-            f"{network.size} weights and {asked} points would need {self.bytes_needed(network) / 1e9:.3g} GB, and the "
-            f"limit is {self.hardware.memory / 1e9:.3g} GB; "
-            + (f"{' or '.join(ways)} would fit" if ways else "lower both the width and the points")
-        )
+        needed, memory = self.bytes_needed(network) / 1e9, self.hardware.memory / 1e9
+        cause = f"and {asked} points would need {needed:.3g} GB, and the limit is {memory:.3g} GB"
+        cause = cause if needed > memory else f"are past the limit of {_MOST_WEIGHTS}"
+        cure = f"{' or '.join(ways)} would fit" if ways else "lower both the width and the points"
+        raise InputError(f"{network.size} weights {cause}; {cure}")

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -16,6 +18,7 @@ from pdedsl.engine.proposal import Draw, Proposal
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.scales import Scales, field_offsets, field_sizes
 from pdedsl.engine.sizes import Sizes
+from pdedsl.engine.stiffness import Stiffness, stiffness_of
 from pdedsl.engine.survey import Survey, points_of
 from pdedsl.engine.terms import System, Term
 from pdedsl.errors import InputError
@@ -41,6 +44,10 @@ class Start:
     def peaked(self) -> bool:
         """Whether some of the data is so concentrated that it took a flow to find it."""
         return any(proposal.flows for proposal in self.proposals)
+
+    @cached_property
+    def stiffness(self) -> Stiffness:
+        return stiffness_of(self.surveys, self.scales)
 
     def has_room_for(self, kind: str, sizes: Sizes) -> bool:
         return sizes.fits(self._empty(kind, sizes).outline(sizes.first_width(kind)))
@@ -90,11 +97,21 @@ def findings_of(system: System, random: Random) -> Findings:
 
 
 def start_of(system: System, findings: Findings, random: Random) -> Start:
-    proposals = [Proposal(term.region, flows) for term, flows in zip(system.terms, findings.flows, strict=True)]
+    proposals = [
+        Proposal(term.region, flows, _open_faces(system, term))
+        for term, flows in zip(system.terms, findings.flows, strict=True)
+    ]
     surveys = [_survey(system, *given, findings.scales, random) for given in zip(system.terms, proposals, strict=True)]
     everywhere = [Proposal(system.domain).draw(_POINTS, random), *(s.draw for s in surveys if s.term.interior)]
     features = system.values.features(torch.cat([draw.points for draw in everywhere]))[0]
     return Start(system, proposals, surveys, findings.scales, features)
+
+
+def _open_faces(system: System, term: Term) -> tuple[tuple[int, int], ...]:
+    """The end of time that has no data, and both ends of each parameter's range. These are the cube's last axes."""
+    axes = range(system.space - len(system.low), 0) if term.interior else ()
+    closed = (system.space - len(system.low), int(system.arrow < 0)) if system.arrow else None
+    return tuple(face for face in product(axes, (0, 1)) if face != closed)
 
 
 def _survey(system: System, term: Term, proposal: Proposal, scales: Scales, random: Random) -> Survey:

@@ -1,5 +1,6 @@
 """How far the highest derivatives of the equations are outweighed by the rest, as near layers and in fast waves."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,11 @@ from pdedsl.engine.terms import System, Term
 class Stiffness:
     ratio: float  # of the lower derivatives' part in the equations to that of the highest, over the domain's length
     rates: Sequence[float]  # for each input, how many of the operator's own lengths fit in half of the domain
+
+    @property
+    def effort(self) -> float:
+        """The factor on the allowance of work: layers thinner than a thousandth take more weights."""
+        return min(2.5, max(1.0, math.log10(self.ratio) - 2))
 
 
 def stiffness_of(surveys: Sequence[Survey], scales: Scales) -> Stiffness:

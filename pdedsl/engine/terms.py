@@ -23,6 +23,7 @@ class Expression:
     data: Callable[[Tensor, Tensor | None], Tensor]
     # The fields' jet (channel, n, unknown) and the data to the components, (n, component).
     evaluate: Callable[[Tensor, Tensor], Tensor]
+    is_plain: bool = False  # whether the features are just the inputs
 
 
 @dataclass(frozen=True)

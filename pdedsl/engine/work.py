@@ -6,7 +6,7 @@ The unit is one floating-point operation of a large matrix product on two CPU co
 import time
 from collections.abc import Callable
 
-from pdedsl.engine.batches import chunk_length
+from pdedsl.engine.batches import chunk_length, is_diagonal
 from pdedsl.engine.hardware import hardware_of
 from pdedsl.engine.krnet import Flow
 from pdedsl.engine.network import Network
@@ -21,7 +21,8 @@ def pass_cost(term: Term, points: int, network: Network, replayed: bool = True) 
     channels, sites, hardware = term.expression.channels, points * term.site_count, hardware_of(network.scale)
     units = sum(shape[0] for shape in network.blocks.shapes.values())
     layers, chunks = len(network.blocks.shapes), 1 + sites // chunk_length(network, term.expression)
-    products = len(channels) * 2 * network.size / hardware.matrix_speed
+    weights = min(network.size, units * (network.width + 4)) if is_diagonal(network, term.expression) else network.size
+    products = 2 * (len(channels) * weights + 4 * (network.size - weights)) / hardware.matrix_speed
     pointwise = (70 * len(channels) + 400 + 80 * channels.product_count) * units / hardware.pointwise_speed
     calls = chunks * (20 + layers * (12 + 3 * channels.product_count))
     return sites * (products + pointwise) + calls * (hardware.replay_delay if replayed else hardware.call_delay)

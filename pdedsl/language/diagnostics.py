@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from pdedsl.errors import InputError
-from pdedsl.language.source import Span
+from pdedsl.language.source import UNREADABLE, Span
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -62,7 +62,9 @@ class Diagnostic:
             f" {span.line} | {quoted}".rstrip(),
             f" {gutter} | {' ' * (column - skipped)}{carets}",
         ]
-        return "\n".join([*rows, f"help: {shortened(self.help, _PROSE_WIDTH)}"] if self.help else rows)
+        text = "\n".join([*rows, f"help: {shortened(self.help, _PROSE_WIDTH)}"] if self.help else rows)
+        # A file's name may hold control characters, which a terminal would obey.
+        return "".join(letter if letter.isprintable() or letter == "\n" else UNREADABLE for letter in text)
 
 
 class Report:

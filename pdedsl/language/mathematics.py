@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element, tostring
 
 import sympy
 from latex2mathml.converter import convert_to_element
+from latex2mathml.exceptions import DoubleSubscriptsError, DoubleSuperscriptsError, MissingSuperScriptOrSubscriptError
 from markupsafe import Markup
 
 from pdedsl.geometry import Box
@@ -95,7 +96,10 @@ def _mathml(latex: str) -> Markup:
     """A `math` element for each term, since browsers break lines only between elements."""
     if not latex:
         return Markup()
-    (row,) = convert_to_element(latex)
+    try:
+        (row,) = convert_to_element(latex)
+    except (DoubleSubscriptsError, DoubleSuperscriptsError, MissingSuperScriptOrSubscriptError):
+        return Markup.escape(latex)  # a name such as `_x` is no valid LaTeX
     # The library's own serialiser unescapes the text, which would let `<` through as markup.
     for element in row.iter():
         element.text = element.text and html.unescape(element.text)

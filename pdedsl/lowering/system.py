@@ -138,7 +138,14 @@ class _Writer:
             note = f"  # {self._describe(channel)}" if len(channel) > 1 else ""
             core.add(f"{core.name_of(symbol)} = jet[{channels.index[channel]}, :, {unknown}]{note}")
         core.return_columns(parts.core)
-        return Expression(channels, len(parts.core), features, self.module.define(data), self.module.define(core))
+        return Expression(
+            channels,
+            len(parts.core),
+            features,
+            self.module.define(data),
+            self.module.define(core),
+            not self.features.extra,
+        )
 
     def pointwise(self, expressions: Sequence[sympy.Basic]) -> Any:
         """Expressions without fields, such as the tests that decide where a term holds."""

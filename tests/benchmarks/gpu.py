@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from burgers import burgers_truth
 
 import pdedsl
 
@@ -30,17 +31,8 @@ SOLVES = [
 
 
 def burgers_error(solution):
-    """Against the Cole-Hopf integral, by the trapezoidal rule, on a grid of 256 by 100."""
-    viscosity = 0.01 / np.pi
-    x, t = np.meshgrid(np.linspace(-1, 1, 256), np.linspace(0.01, 1, 100))
-    exact = np.empty_like(x)
-    for row, now in enumerate(t[:, 0]):
-        shifts = np.sqrt(4 * viscosity * now) * np.linspace(-15, 15, 1501)
-        feet = x[row, :, None] - shifts
-        exponents = -np.cos(np.pi * feet) / (2 * np.pi * viscosity) - shifts**2 / (4 * viscosity * now)
-        weights = np.exp(exponents - exponents.max(1, keepdims=True))
-        exact[row] = -(np.sin(np.pi * feet) * weights).sum(1) / weights.sum(1)
-    return np.linalg.norm(solution(np.stack([x, t], -1)) - exact) / np.linalg.norm(exact)
+    points, values = burgers_truth()
+    return np.linalg.norm(solution(points) - values) / np.linalg.norm(values)
 
 
 def row(arguments, seed):

@@ -1,5 +1,7 @@
 """Weighted batches, as the optimisers use them."""
 
+import itertools
+
 import pytest
 import torch
 
@@ -15,7 +17,13 @@ MODELS = {
         boundary dn(w) + w*|w|^2 = normal
     """,
     "learned squares": "domain x in [0, 1]^6\nunknown u\nequation laplace(u) = u^3 + x1\nboundary u = x2",
-    "many inputs": "domain x in [0, 1]^30\nunknown u\nequation laplace(u) = u^3 + x1\nboundary u = x2",
+    "many inputs": """
+        domain x in [0, 3]^25
+        unknown u
+        infer k = 1
+        equation laplace(u) + u*u_x2x5 = k*u^3 + x1
+        boundary dn(u) + u = x2
+    """,
     "third order": "domain x in [0, 1]\nunknown u\nequation u + u*u_x + u_xxx = 1\nperiodic x",
     "inferred constants": """
         domain x in [0, 1]
@@ -36,8 +44,10 @@ MODELS = {
 }
 
 
-@pytest.mark.parametrize("kind", ["quadratic", "sine", "plain", "mlp"])
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [*itertools.product(MODELS, ["quadratic", "sine", "plain", "mlp"]), ("many inputs", "products")],
+)
 def test_rows_equal_autograds_and_the_gradient_is_twice_their_sum_by_the_residual(name, kind):
     generator = torch.Generator().manual_seed(0)
     for subject in subjects_of(pdedsl.parse(MODELS[name])):

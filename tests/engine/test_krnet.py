@@ -111,3 +111,10 @@ def test_importance_weights_undo_the_flows_bias(shape, mean, mean_square, random
     assert abs(x.mean() - mean) > 0.05
     assert weights @ x == pytest.approx(mean, abs=0.008)
     assert weights @ x.square() == pytest.approx(mean_square, abs=0.016)
+
+
+def test_points_crowd_towards_open_faces_and_their_weights_undo_that(random):
+    draw = Proposal(Interior(Box([0, 0], [1, 2])), open_faces=((-1, 1), (0, 0))).draw(100_000, random)
+    weights, (x, t) = draw.log_weights.exp(), draw.points.T
+    assert min((t > 2 - 1e-4).double().mean(), (x < 1e-4).double().mean()) > 0.01
+    assert (weights @ draw.points.square()).tolist() == pytest.approx([1 / 3, 4 / 3], rel=0.01)
