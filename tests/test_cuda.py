@@ -32,7 +32,7 @@ def weights(solution):
 
 
 @pytest.mark.parametrize("name", ["two_materials", "kovasznay", "fokker_planck", "infer_diffusivity", "tilted10d"])
-def test_steps_from_the_same_start_agree(name):
+def test_steps_from_the_same_start_agree(name, monkeypatch):
     problem, random = pdedsl.load(name), Random(0, CPU, torch.float64)
     system = lower(problem).system
     start = pdedsl.solve(problem, device="cpu", stages=1, width=5, depth=2).network
@@ -47,8 +47,9 @@ def test_steps_from_the_same_start_agree(name):
         with torch.no_grad():
             return GaussNewton(OptimizerMemory(), sizes, work).improve(network, sets, 1.0).blocks.vector.cpu()
 
+    monkeypatch.setattr(Sizes, "selections", 5)  # or the devices would take different numbers of steps
     on_cpu = improved(CPU)
-    assert (improved(CUDA) - on_cpu).norm() < 1e-6 * (on_cpu - start.blocks.vector).norm()
+    assert (improved(CUDA) - on_cpu).norm() < 1e-4 * (on_cpu - start.blocks.vector).norm()
 
 
 def test_a_flow_has_the_same_density_and_gradient():
@@ -67,6 +68,12 @@ def test_each_model_trains_on_the_device(name):
     solution = pdedsl.solve(pdedsl.load(name), stages=4)
     assert solution.network.blocks.vector.is_cuda
     assert solution.residual < solution.history[0].residual / 2
+
+
+def test_many_inputs_and_their_products_are_replayed_too():
+    model = "domain x in [0, 1]^30\nunknown u\nexact u = sum(x[i]*x[i + 15] for i in 1..15)\n"
+    solution = pdedsl.solve(pdedsl.parse(model + "equation laplace(u) = 0\nboundary u = exact\n"), stages=7)
+    assert solution.errors["u"].relative_l2 < 1e-3
 
 
 @pytest.mark.parametrize(

@@ -192,8 +192,10 @@ class Network:
         direct = self.layers[OUTPUT][:, len(self.centre) * self.skips : -1].split(self.width, 1)
         above = OUTPUT
         for name, weights in zip_longest(reversed(self.hidden), reversed(direct)):
-            source = (at_output, weights) if above == OUTPUT else (cotangent, self.layers[above][:, :-1])
-            incoming = mixed(*source, done.by_unit)
+            if above == OUTPUT:
+                incoming = mixed(at_output, weights, done.by_unit)
+            else:
+                incoming = mixed(cotangent, self.layers[above][:, :-1], done.by_unit)
             if above != OUTPUT and self.skips:
                 incoming.addmm_(at_output.flatten(0, 1), weights)
             above, cotangent = (

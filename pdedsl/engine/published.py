@@ -1,7 +1,9 @@
 """The parts of Tang, Wan and Yang's algorithm that differ from the default ones."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import torch
 from torch import Tensor
@@ -24,6 +26,8 @@ from pdedsl.engine.weighting import Weighting
 
 _RATE = 1e-4
 _COUPLINGS = 6
+# Fitted for thousands of epochs to no more points than the solver has, a flow collapses onto the few heavy ones.
+_LEAST_FLOW_SAMPLES = 100_000
 
 
 @dataclass(frozen=True)
@@ -131,16 +135,17 @@ class PublishedReplacingSampler(UniformSampler):
         if memory.flows:
             (flow,) = memory.flows
             count = len(memory.kept.points) if memory.kept else self.sizes.points(self.term, network)
-            cube = flow.inverse(self.random.normal(count, flow.dimension))
+            cube = flow.inverse(self.random.normal(max(count, _LEAST_FLOW_SAMPLES), flow.dimension))
             log_sampled = flow.log_density(cube)
         elif (first := memory.first_cube) is not None:
             assert isinstance(self.sizes, PublishedSizes)
             flow = Flow.initial(first.shape[1], _COUPLINGS, self.sizes.experiment.flow_width, self.random)
+            count = len(first)
             flow, cube, log_sampled = flow.standardised(first), first, torch.zeros_like(first[:, 0])
         else:
             return None
         shares = (self._log_target(cube, network) - log_sampled).softmax(0).nan_to_num(0)
-        flow = self._trained(flow, cube, shares * len(cube))
+        flow = self._trained(flow, cube, shares * len(cube), count)
         memory.flows, memory.first_cube = (flow,), None
         return -float(shares @ flow.log_density(cube))
 
@@ -153,18 +158,20 @@ class PublishedReplacingSampler(UniformSampler):
         residual = residual_at(self.term, points, ones, network, self.work.ranks)
         return log_square(residual.norm(dim=-1, keepdim=True)) + cutoff(cube).log() + placed.log_measure
 
-    def _trained(self, flow: Flow, cube: Tensor, weights: Tensor) -> Flow:
+    def _trained(self, flow: Flow, cube: Tensor, weights: Tensor, count: int) -> Flow:
+        """An epoch is `count` of the weighted points."""
         moments = self.memory.moments = self.memory.moments or AdamMoments.like(flow.blocks.vector)
-        length = len(cube) // math.ceil(len(cube) / self.sizes.batch)
-        for _ in range(self.sizes.epochs):
+        pieces = math.ceil(count / self.sizes.batch)
+        for batch, weight in islice(self._minibatches(cube, weights, count // pieces), self.sizes.epochs * pieces):
             if self.work.reason_to_stop():
                 break
-            order = self.random.permutation(len(cube))[: len(cube) // length * length]
-            for batch, weight in zip(cube[order].split(length), weights[order].split(length), strict=True):
-                flow = flow.holding(
-                    flow.blocks.vector.add(moments.direction(flow.gradient(batch, weight)), alpha=_RATE)
-                )
+            flow = flow.holding(flow.blocks.vector.add(moments.direction(flow.gradient(batch, weight)), alpha=_RATE))
         return flow.holding(self.work.ranks.leading(flow.blocks.vector))
+
+    def _minibatches(self, cube: Tensor, weights: Tensor, length: int) -> Iterator[tuple[Tensor, Tensor]]:
+        while True:
+            order = self.random.permutation(len(cube))[: len(cube) // length * length]
+            yield from zip(cube[order].split(length), weights[order].split(length), strict=True)
 
 
 class PublishedGrowingSampler(PublishedReplacingSampler):

@@ -85,9 +85,7 @@ class Sizes:
 
     def points_for(self, term: Term, network: Network, weights: int) -> int:
         """Enough to pin down that many of its weights. An equation reads next to nothing of a quadratic form."""
-        of_form = (
-            weights * network.blocks.shapes[PRODUCTS].numel() / network.size if PRODUCTS in network.blocks.shapes else 0
-        )
+        of_form = weights * math.prod(network.blocks.shapes.get(PRODUCTS, [0])) / network.size
         interior_points = _POINTS_A_WEIGHT * (weights - of_form) / math.sqrt(self._components(interior=True))
         return self._share(term, interior_points, _ROWS_A_PRODUCT * of_form)
 

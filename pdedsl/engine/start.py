@@ -52,13 +52,19 @@ class Start:
     def has_room_for(self, kind: str, sizes: Sizes) -> bool:
         return sizes.fits(self._empty(kind, sizes).outline(sizes.first_width(kind)))
 
+    def in_units(self, network: Network, scales_unknowns: bool) -> Network:
+        """Inferred constants are always scaled, since they must start from their guesses."""
+        scaled = torch.ones_like(network.scale, dtype=torch.bool)
+        scaled[: self.system.unknowns] = scales_unknowns
+        return replace(network, offset=self.scales.offset * scaled, scale=self.scales.size.where(scaled, 1))
+
     def _empty(self, kind: str, sizes: Sizes) -> Network:
         return empty_network(self.features, self.system.unknowns, sizes.depth(kind), kind, len(self.system.guesses))
 
     def network(
         self, kind: str, rates: Sequence[float], own: Sequence[Proposal | None], sizes: Sizes, random: Random
     ) -> Network:
-        """In units of the scales. A sampler with proposals of its own gets no help from the flows that found the data.
+        """A sampler with proposals of its own gets no help from the flows that found the data.
 
         The fields start constant, so that the first residual is the data, unless training could not start there.
         """

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from pdedsl.engine.anchors import Anchors, anchors_of
-from pdedsl.engine.batches import TrainingSet, evaluate, residual_at
+from pdedsl.engine.batches import TrainingSet, residual_at
 from pdedsl.engine.construction import widened
 from pdedsl.engine.estimation import estimate_of
 from pdedsl.engine.gauss_newton import GaussNewton
@@ -21,6 +20,7 @@ from pdedsl.engine.presets import Preset
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.recipes import Recipe
 from pdedsl.engine.records import Estimate
+from pdedsl.engine.rescaling import remeasured
 from pdedsl.engine.samplers import Sampler
 from pdedsl.engine.sizes import Sizes
 from pdedsl.engine.start import Start
@@ -76,10 +76,7 @@ class Training:
         start, memories = context.start, [SamplerMemory() for _ in context.start.system.terms]
         own = [sampler.own_proposal for sampler in context.samplers(memories)]
         network = start.network(recipe.network, recipe.rates, own, context.sizes, context.random)
-        scaled = torch.arange(len(network.scale), device=network.scale.device) >= (
-            0 if context.preset.scales_fields else start.system.unknowns
-        )
-        network = replace(network, offset=start.scales.offset * scaled, scale=start.scales.size.where(scaled, 1))
+        network = start.in_units(network, context.preset.scales_fields)
         training = Training(context, TrainingMemory(recipe, network, start.scales, memories, context.work.spent))
         for gain in recipe.warm_up:
             training._look_afresh(softened(training._system, gain))
@@ -102,7 +99,7 @@ class Training:
         self._mend_rules()
         self._adapt()
         optimizer = self.memory.optimizer
-        # Short steps never reach a level that is far off and that the residual barely feels, as in a lagged hot body.
+        # Short steps never reach a far level that the residual barely feels, as in a well insulated body.
         is_stranded = optimizer.steps and self.best.judgement.residual > _STRANDED
         optimizer.caution = max(1e-16, optimizer.caution * 1e-4) if is_stranded else optimizer.caution
         if self._sizes.grows and self.memory.progress.slow:
@@ -121,13 +118,10 @@ class Training:
         """Of the best network."""
         best, random = self.best, self._context.random
         if best.estimate is None:
-            surveys = self._surveyor.under(
-                self._at_rest(self._system.for_checking(), best.network, random), best.network
-            )
-            anchors = self._anchors(surveys, best.network)
-            best.estimate = estimate_of(
-                best.network, surveys, anchors, self.memory.scales, self._sizes, self._work, random
-            )
+            network, scales = best.network, self.memory.scales
+            surveys = self._surveyor.under(self._at_rest(self._system.for_checking(), network, random), network)
+            anchors = self._anchors(surveys, network)
+            best.estimate = estimate_of(network, surveys, anchors, scales, self._sizes, self._work, random)
             if 0 < best.estimate.error < math.inf and 0 < best.judgement.indicator < math.inf:
                 self.memory.error_per_indicator = best.estimate.error / best.judgement.indicator
         return best.estimate
@@ -137,9 +131,8 @@ class Training:
 
     def _at_rest(self, system: System, network: Network, random: Random) -> list[Survey]:
         proposals, scales = [sampler.proposal for sampler in self._samplers], self.memory.scales
-        return self._surveyor.seeing_the_data(
-            self._surveyor.at_rest(system, proposals, network, scales, random), scales
-        )
+        resting = self._surveyor.at_rest(system, proposals, network, scales, random)
+        return self._surveyor.seeing_the_data(resting, scales)
 
     def _look_afresh(self, system: System) -> None:
         self.memory.look_seed = self._context.random.fresh_seed()
@@ -190,27 +183,12 @@ class Training:
             self._rescale()
 
     def _rescale(self) -> None:
-        """The fields' sizes were guessed from the data; now they can be measured, and so can any noise."""
-        memory = self.memory
-        points = torch.cat([pool.draw.points[:: 1 + len(pool.points) // 1000] for pool in self._pools])
-        values = evaluate(self._system.values, memory.network, points).nan_to_num(0, 0, 0)
-        # A field that is still forming, or is truly constant, must not drag its scale to zero.
-        first = self._context.start.scales
-        size = (values - first.offset).abs().amax(0).maximum(first.size / (30 if self.judgement.residual < 1e-2 else 1))
-        offset, constants = first.offset.clone(), slice(self._system.unknowns, None)
-        offset[constants], size[constants] = (
-            values[0, constants],
-            values[0, constants].abs().maximum(1e-6 * first.size[constants]),
-        )
+        memory, start = self.memory, self._context.start
         scales = balanced(memory.scales, self._pools, memory.progress.slow)
-        if (size / scales.size).log().abs().max() > math.log(2):
-            scales = replace(scales, offset=offset, size=size.clone())
-            # The rows follow a constant's value. Its steps must not, or one that passes zero would stay there.
-            size[constants] = size.maximum(first.size)[constants]
-            memory.network = memory.network.rescaled(size)
+        scales, memory.network = remeasured(start, scales, memory.network, self._pools, self.judgement.residual)
         if scales is not memory.scales:
             memory.scales = scales
-            self._pools = self._surveyor.under([pool.rescaled(memory.scales) for pool in self._pools], memory.network)
+            self._pools = self._surveyor.under([pool.rescaled(scales) for pool in self._pools], memory.network)
 
     def _grow(self) -> None:
         network = self.memory.network

@@ -1,0 +1,30 @@
+"""The fields' sizes are first guessed from the data. After a stage they can be measured."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+
+from pdedsl.engine.batches import evaluate
+from pdedsl.engine.network import Network
+from pdedsl.engine.scales import Scales
+from pdedsl.engine.start import Start
+from pdedsl.engine.survey import Survey
+
+
+def remeasured(
+    start: Start, scales: Scales, network: Network, surveys: Sequence[Survey], residual: float
+) -> tuple[Scales, Network]:
+    """As they are, unless a size is out by more than a factor of two. `residual` is the network's relative one."""
+    points = torch.cat([survey.draw.points[:: 1 + len(survey.points) // 1000] for survey in surveys])
+    values, first = evaluate(start.system.values, network, points).nan_to_num(0, 0, 0), start.scales
+    # A field that is still forming, or is truly constant, must not drag its scale to zero.
+    size = (values - first.offset).abs().amax(0).maximum(first.size / (30 if residual < 1e-2 else 1))
+    is_constant = torch.arange(len(size), device=size.device) >= start.system.unknowns
+    size = torch.where(is_constant, values[0].abs().maximum(1e-6 * first.size), size)
+    if (size / scales.size).log().abs().max() <= math.log(2):
+        return scales, network
+    # The rows follow a constant's value. Its steps must not, or one that passes zero would stay there.
+    network = network.rescaled(torch.where(is_constant, size.maximum(first.size), size))
+    return replace(scales, offset=torch.where(is_constant, values[0], first.offset), size=size), network
