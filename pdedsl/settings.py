@@ -52,9 +52,7 @@ class Settings:
     preset: str = _choice("paper runs the published algorithm, with its network, Adam and float32.", "default", "paper")
     sampler: str = _choice("Where the training points go.", "das-r", "das-g", "uniform", "sobol", "rar", "rad")
     optimizer: str = _choice("How the weights are updated.", "gauss-newton", "adam")
-    network: str = _choice(
-        "The kind of network; auto races quadratic against sine.", "auto", "quadratic", "sine", "plain", "mlp"
-    )
+    network: str = _choice("The kind of network; auto races several.", "auto", "quadratic", "sine", "plain", "mlp")
     device: str = _choice("Where to compute; auto takes CUDA if there is one.", "auto", "cpu", "cuda")
     dtype: str = _choice("Floating-point type.", "float64", "float32")
     points: int | None = _setting(None, Option(int, "Interior training points a stage.", least=16, most=1_000_000))

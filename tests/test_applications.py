@@ -104,3 +104,32 @@ def test_a_coefficient_field_is_recovered_from_noisy_data_with_a_fair_estimate(d
     assert solution.status == "budget"
     assert solution.errors["a"].relative_l2 < min(0.02, 5 * solution.estimated_error)
     assert list(solution.noise.values()) == pytest.approx([0.003], rel=0.2)
+
+
+def test_a_small_constants_error_is_measured_against_itself_and_not_its_guess(data):
+    table = data(x=X, t=Y, u=np.exp(-0.002 * np.pi**2 * Y) * np.sin(np.pi * X) + 0.03 * NOISE)
+    solution = solved(HEAT + "infer k = 1\nequation u_t = k*u_xx\n" + table, stages=6)
+    assert solution.inferred["k"].standard_error > 0.1 * solution.inferred["k"].value
+    assert solution.status == "failed"
+
+
+def test_one_measurement_does_not_stand_in_for_two_conditions(data):
+    table = data(x=X[:1], u=X[:1])
+    assert solved("domain x in [0, 1]\nunknown u\nequation -u_xx = sin(x)\n" + table, stages=5).status == "failed"
+
+
+def test_noisy_data_does_not_hide_conditions_that_conflict(data):
+    model = "domain x in [0, 1]\nunknown u\nequation u_x = 1\nboundary u = 0 on x = 0\nboundary u = 1.05 on x = 1\n"
+    assert "conflict" in solved(model + data(x=X, u=1.025 * X + 0.02 * NOISE), stages=4).message
+
+
+def test_a_weighted_integral_fixes_the_amplitude_of_an_eigenfunction():
+    model = "domain x in [0, 1]\nunknown u\nexact u = sin(pi*x)\nequation u_xx + pi^2*u = 0\nboundary u = 0\n"
+    assert solved(model + "constraint integral(u*sin(pi*x)) = 1/2\n", stages=2).errors["u"].relative_l2 < 1e-5
+
+
+@pytest.mark.parametrize("sampler", ["das-r", "uniform"])
+def test_the_published_samplers_follow_nodes_that_move(sampler):
+    model = "domain x in [-5, 5]^6\nunknown u\nequation laplace(u) = 0\nconstraint integral(exp(-|x|^2)*u) = 1\n"
+    small = {"width": 4, "depth": 1, "points": 32, "epochs": 1, "stages": 2}
+    assert solved(model + "boundary dn(u) = 0\n", preset="paper", sampler=sampler, **small).history[-1].steps == 2

@@ -34,6 +34,16 @@ def test_runs_stored_by_earlier_releases_give_the_values_they_gave(folder):
     assert solution(stored[:, :inputs]) == pytest.approx(stored[:, inputs], rel=1e-9, abs=1e-9)
 
 
+@pytest.mark.parametrize(
+    "folder", sorted(path.parent for path in STORED.glob("*/*/checkpoint.*")), ids=lambda path: path.name
+)
+def test_runs_stored_by_earlier_releases_resume(folder, tmp_path):
+    stored, copy = pdedsl.open_run(folder), shutil.copytree(folder, tmp_path / "run")
+    resumed = pdedsl.solve(stored.problem, out=copy, resume=True, stages=len(stored.history))
+    assert [stage.residual for stage in resumed.history[:-1]] == [stage.residual for stage in stored.history]
+    assert resumed.residual < 2 * stored.residual
+
+
 def test_an_earlier_run_is_never_overwritten(plate, moved):
     before = (moved / runs.WEIGHTS).stat().st_mtime_ns
     with pytest.raises(pdedsl.InputError, match="exists already"):

@@ -148,7 +148,7 @@ def test_a_stored_message_cannot_steer_a_terminal(run):
     ("path", "value"),
     [
         ("state.steps", "many"),
-        ("state.entrants.0.network.scale", {"tensor": "../weights.safetensors"}),
+        ("state.entrants.0.network.scale", {"$tensor": "../weights.safetensors"}),
         ("state.entrants.0.network", {"__class__": "os.system"}),
         ("settings.dtype", "load"),
     ],

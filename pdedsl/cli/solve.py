@@ -49,7 +49,7 @@ def command(
                 **settings,
             )
         except OSError as error:
-            if not (folder and os.path.exists(folder / folders.CHECKPOINT)):
+            if isinstance(error, ConnectionError) or not (folder and os.path.exists(folder / folders.CHECKPOINT)):
                 raise
             raise pdedsl.InputError(
                 f"cannot write to {folder}: {error.strerror}; its last checkpoint is whole, "

@@ -1,14 +1,14 @@
 """How wrong a network is, found without the exact solution from the linearised problem on fresh points.
 
 One factorisation serves three ends: the correction that would cancel the residual, the spread that noise in the data
-leaves, and any change that the problem cannot see at all. All are sought in a wider network, and almost undamped:
+leaves, and any change that the problem cannot see at all. All are sought in a wider network, damped by the noise alone:
 within the trained network's own reach the correction is zero.
 """
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -18,7 +18,7 @@ from pdedsl.engine.batches import Batch, Points, batches_of, evaluate
 from pdedsl.engine.construction import widened
 from pdedsl.engine.factors import Factor, lower_gram, ridged_root
 from pdedsl.engine.network import OUTPUT, Network
-from pdedsl.engine.noise import least_trust, looks_like_noise, noise_of, row_variance
+from pdedsl.engine.noise import discount, looks_like_noise, noise_of, row_variance
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.ranks import Ranks
 from pdedsl.engine.records import Estimate
@@ -61,13 +61,14 @@ def estimate_of(
     work.spent += factorisation_cost(len(free), wider)
 
     fields = _Fields(system.values, wider, next(survey for survey in surveys if survey.term.interior))
+    norms = fields.sizes(scales, system.unknowns)
     draws = random.normal(_DRAWS, len(free)).double()
     correction = -linear.factor.solve(linear.gradient)
     # In high dimension a whole boundary, and the layer next to it, can count for nothing by volume.
     surfaces = [s for s in surveys if s.term.region.cube_dimension and not (s.term.interior or s.term.rules)]
     at_surfaces = (_SURFACE_SHARE * replace(fields, over=s).moved_by(linear.spread([correction])) for s in surfaces)
     numerical = reduce(torch.maximum, at_surfaces, fields.moved_by(linear.spread([correction])))
-    numerical = numerical.maximum(_ROUNDINGS * torch.finfo(network.scale.dtype).eps * fields.sizes) * bool(loss)
+    numerical = numerical.maximum(_ROUNDINGS * torch.finfo(network.scale.dtype).eps * norms) * bool(loss)
     statistical = torch.zeros_like(numerical)
     if variance:
         statistical = math.sqrt(variance) * fields.moved_by(linear.spread(map(linear.factor.backward, draws)))
@@ -76,16 +77,18 @@ def estimate_of(
     errors = torch.hypot(numerical, statistical)
     unseen = fields.moved_by(linear.spread(linear.factor.solve(linear.ridge.sqrt() * draw) for draw in draws))
     unseen /= fields.moved_by(linear.spread(draws / linear.ridge.sqrt()))
-    unseen *= least_trust(scales)  # a table sees as much as ever, however little it now weighs
+    unseen *= discount(scales)  # a table sees as much as ever, however little it now weighs
     # A network is not stuck if the correction would lower the loss much, or move the fields far.
-    removable = torch.maximum(-(correction @ linear.gradient) / linear.loss, (numerical / fields.sizes).max())
+    removable = torch.maximum(-(correction @ linear.gradient) / linear.loss, (numerical / norms).max())
     figures = torch.cat(
-        [(errors / fields.sizes).where(errors != 0, 0).max()[None], removable[None], errors, unseen.nan_to_num(0)]
+        [(errors / norms).where(errors != 0, 0).max()[None], removable[None], errors, unseen.nan_to_num(0)]
     )
     error, removed, *by_field = work.ranks.leading(figures).tolist()
     return Estimate(
         error if math.isfinite(error) else math.inf,
-        is_stuck=bool(loss) and removed < _LEAST_REMOVABLE and not any(map(looks_like_noise, tables)),
+        is_stuck=bool(loss)
+        and removed < _LEAST_REMOVABLE
+        and sum(t.loss for t in tables if looks_like_noise(t)) < loss / 2,
         standard_errors=by_field[system.unknowns : len(errors)],
         unseen=by_field[len(errors) :],
         noise={table.term.label: noise_of(table) for table in tables},
@@ -166,11 +169,11 @@ class _Fields:
     network: Network
     over: Survey
 
-    @cached_property
-    def sizes(self) -> Tensor:
-        """A field that is zero, beside others that are not, is measured against its scale."""
-        network, fields = self.network, self._at(self.network)
-        least = 0.1 * network.scale * (self._norms(fields - network.offset) / network.scale).max()
+    def sizes(self, scales: Scales, unknowns: int) -> Tensor:
+        """What errors are measured against. For a field that is zero, beside others that are not, that is its scale."""
+        fields, typical = self._at(self.network), scales.size[:unknowns]
+        moved = self._norms(fields - scales.offset)[:unknowns] / typical
+        least = torch.cat([0.1 * typical * moved.max(), 1e-3 * self.network.scale[unknowns:]])
         return torch.maximum(self._norms(fields), least)
 
     def moved_by(self, changes: Sequence[Tensor]) -> Tensor:

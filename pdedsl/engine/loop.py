@@ -117,12 +117,13 @@ class Loop:
                 return "the tolerance was met"
             if is_undetermined(leader.estimate()):
                 return "the solution was seen not to be unique"
+        if self._work.cut_short:
+            return self._work.cut_short
         if is_limited_by_noise(leader.memory.scales):
             return "the noise in the data limits the accuracy"
         if leader.memory.fits_its_points:
             return "the loss and its variance were under the tolerance"
-        # A stage that was cut short is not the last one, whatever its number.
-        if not self._work.cut_short and self._stages > self._context.sizes.stages:
+        if self._stages > self._context.sizes.stages:
             return "the last stage was reached"
         stalled = steered and len(self._entrants) == 1 and not self._waiting and leader.stalled
         return self._work.reason_to_stop() or ("it stopped gaining" if stalled else None)

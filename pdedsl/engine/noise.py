@@ -1,6 +1,7 @@
 """Measurements carry noise, which the equations must not be bent to fit.
 
-A table starts heavy, to lead the fields to the right place. Its weight then falls in step with the equations' residual.
+A table starts heavy, to lead the fields to the right place. Its weight then falls twentyfold, and further as far as
+is needed to keep its misfit level with the equations' residual.
 """
 
 import math
@@ -8,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
+from torch import Tensor
 
 from pdedsl.engine.scales import Scales
 from pdedsl.engine.survey import Survey
@@ -17,7 +19,8 @@ _LEAST_ROUGHNESS = 0.5
 _BALANCE = 3  # the data's loss against that of all else
 _FASTEST_FALL = 4  # a stage, slow enough for the inferred values to follow
 _MOST_LASTING_TRUST = 0.05  # any more, and a kink at each measurement costs less than its misfit
-_NEGLIGIBLE_TRUST = 1e-3
+_LEAST_DISCOUNT = 0.02
+_SMALL_MISFIT = 0.1  # against the spread of the measurements
 
 
 def looks_like_noise(survey: Survey) -> bool:
@@ -26,7 +29,15 @@ def looks_like_noise(survey: Survey) -> bool:
     points, misfit = survey.draw.points[::stride].double(), survey.residual[::stride, 0]
     scaled = ((points - points.mean(0)) / points.std(0, correction=0)).nan_to_num(0, 0, 0)
     nearest = torch.cdist(scaled, scaled).fill_diagonal_(math.inf).argmin(1)
-    return bool((misfit - misfit[nearest]).square().sum() / 2 > _LEAST_ROUGHNESS * misfit.square().sum())
+
+    def is_rough(values: Tensor) -> bool:
+        return bool((values - values[nearest]).square().sum() / 2 > _LEAST_ROUGHNESS * values.square().sum())
+
+    assert survey.draw.normals is not None
+    signal = survey.draw.normals[::stride, 0] - survey.draw.normals[::stride, 0].mean()
+    # Between probes so far apart that the measurements themselves are rough, only a small misfit may pass for noise.
+    is_small = noise_of(survey) < _SMALL_MISFIT * float(signal.square().mean().sqrt())
+    return is_rough(misfit) and (is_small or not is_rough(signal))
 
 
 def balanced(scales: Scales, surveys: Sequence[Survey], is_slow: bool) -> Scales:
@@ -45,12 +56,13 @@ def balanced(scales: Scales, surveys: Sequence[Survey], is_slow: bool) -> Scales
     return scales if trust == scales.trust else replace(scales, trust=trust)
 
 
-def least_trust(scales: Scales) -> float:
-    return min(scales.trust.values(), default=1)
+def discount(scales: Scales) -> float:
+    """How far noise has lowered the lightest table's weight."""
+    return min(1, min(scales.trust.values(), default=1) / _MOST_LASTING_TRUST)
 
 
 def is_limited_by_noise(scales: Scales) -> bool:
-    return least_trust(scales) < _NEGLIGIBLE_TRUST
+    return discount(scales) < _LEAST_DISCOUNT
 
 
 def row_variance(tables: Sequence[Survey], constants: int) -> float:

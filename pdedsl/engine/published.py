@@ -97,7 +97,8 @@ class PublishedWeighting(Weighting):
 
 class _Fixed(UniformSampler):
     def select(self, pool: Survey, network: Network, new_stage: bool) -> Selection:
-        self.memory.kept = self.memory.kept or super().select(pool, network, new_stage)
+        if self.memory.kept is None or self.term.rules:  # whose nodes may have moved
+            self.memory.kept = super().select(pool, network, new_stage)
         return self.memory.kept
 
 
@@ -122,7 +123,7 @@ class PublishedReplacingSampler(UniformSampler):
         draw = (FlowProposal(region, flows) if flows else Proposal(region)).draw(2 * count, self.random)
         if not len(draw.points):
             return super().pick(pool, count)
-        points, cube = points_of(self.sizes.system, self.term, draw)[:count], draw.cube[:count]
+        points, cube = points_of(self.sizes.system, pool.term, draw)[:count], draw.cube[:count]
         if not flows and self.term.interior:
             self.memory.first_cube = cube
         if not flows or self.grows:

@@ -26,6 +26,8 @@ class Ranks:
     def of_process_group() -> "Ranks":
         if not distributed.is_initialized():
             raise InputError("a distributed solve needs torch.distributed.init_process_group to be called first")
+        if "cpu:" not in distributed.get_backend_config():
+            raise InputError('the process group must also serve the CPU; give it the backend "cpu:gloo,cuda:nccl"')
         return Ranks(distributed.get_rank(), distributed.get_world_size())
 
     @property

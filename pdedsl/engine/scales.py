@@ -128,6 +128,12 @@ def field_sizes(
     return torch.where(sizes > 0, sizes, torch.where(offset != 0, offset.abs(), 1))
 
 
+def _weightiest(term: Term, points: Points, scales: Scales) -> Tensor:
+    """The data at each point's most sensitive site."""
+    sites = scales.sensitivities(term, points).sum((0, 1, 3)).unflatten(0, (len(points), -1)).argmax(1)
+    return points.data[torch.arange(len(points), device=sites.device), sites]
+
+
 class _Probe:
     """A term at the points where the constant fields miss it most, under random changes of the fields."""
 
@@ -135,7 +141,8 @@ class _Probe:
         self._expression, self._offset = term.expression, offset
         scales = Scales(offset, torch.ones_like(offset), lengths)
         unit = scales.variation(term.expression.channels)
-        data = points.data[:, 0]
+        # A node of an integral near the edge may hardly read the fields.
+        data = points.data[:, 0] if not term.rules else _weightiest(term, points, scales)
         at_rest = scales.at_rest(term.expression, data).nan_to_num(0, 0, 0)
         self.forcing = at_rest.abs().amax(0)
         worst = (at_rest / self.forcing).nan_to_num(0).abs().amax(-1).argsort(descending=True, stable=True)

@@ -92,7 +92,7 @@ class Sizes:
     def _share(self, term: Term, interior_points: float, more_rows: float = 0) -> int:
         """Every condition gets as many points, however small its part of the boundary."""
         if term.interior or term.rules or not term.region.cube_dimension:
-            return term.at_most(32 * term.region.cube_dimension if term.rules else round(interior_points))
+            return term.at_most(32 * min(4, term.region.cube_dimension) if term.rules else round(interior_points))
         rows = _CONDITION_SHARE * interior_points * math.sqrt(self._components(interior=True)) + more_rows
         return max(32, round(rows / self._components(interior=False)))
 

@@ -16,7 +16,7 @@ _CONVERTER.register_structure_hook(torch.Size, lambda lengths, _: torch.Size(len
 
 
 class Stored(NamedTuple):
-    text: str  # JSON, with {"tensor": name} in the place of each tensor
+    text: str  # JSON, with {"$tensor": name} in the place of each tensor
     tensors: Mapping[str, Tensor]  # on the CPU
 
 
@@ -25,14 +25,14 @@ def stored(record: object) -> Stored:
 
     def put(tensor: Tensor) -> dict[str, str]:
         tensors[name := str(len(tensors))] = tensor.to("cpu", copy=True).contiguous()
-        return {"tensor": name}
+        return {"$tensor": name}
 
     return Stored(json.dumps(_CONVERTER.unstructure(record), default=put), tensors)
 
 
 def restored(kind: type[_Record], source: Stored, device: torch.device) -> _Record:
     def get(entries: dict[str, Any]) -> Any:
-        is_tensor = entries.keys() == {"tensor"} and entries["tensor"] in source.tensors
-        return source.tensors[entries["tensor"]].to(device, copy=True) if is_tensor else entries
+        is_tensor = entries.keys() == {"$tensor"} and entries["$tensor"] in source.tensors
+        return source.tensors[entries["$tensor"]].to(device, copy=True) if is_tensor else entries
 
     return _CONVERTER.structure(json.loads(source.text, object_hook=get), kind)

@@ -70,7 +70,7 @@ class Term:
         """A fixed set is always taken whole, and a term with many sites can afford only few points."""
         if not self.region.cube_dimension:
             return self.region.fixed_count
-        return min(points, 128 * self.region.cube_dimension) if self.rules else points
+        return min(points, 128 * min(4, self.region.cube_dimension)) if self.rules else points
 
 
 @dataclass(frozen=True)

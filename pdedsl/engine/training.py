@@ -12,6 +12,7 @@ from pdedsl.engine.construction import widened
 from pdedsl.engine.estimation import estimate_of
 from pdedsl.engine.gauss_newton import GaussNewton
 from pdedsl.engine.integrals import flow_for_a_better_rule, with_following_rules
+from pdedsl.engine.krnet import QUICK_BATCH
 from pdedsl.engine.looking import Surveyor
 from pdedsl.engine.memory import Judged, SamplerMemory, TrainingMemory
 from pdedsl.engine.network import Network
@@ -28,7 +29,7 @@ from pdedsl.engine.stiffness import softened
 from pdedsl.engine.survey import Survey
 from pdedsl.engine.terms import System
 from pdedsl.engine.verdict import judge
-from pdedsl.engine.work import Work
+from pdedsl.engine.work import Work, flow_cost
 
 _GROWTH = 1.3
 _LEAST_STEPS_AFTER_GROWTH = 50
@@ -164,6 +165,7 @@ class Training:
         for pool in (pool for pool in self._pools if pool.term.rules):
             random = Random(self._context.random.fresh_seed(), scale.device, scale.dtype)
             if flow := flow_for_a_better_rule(self._system, pool, memory.network, random):
+                self._work.spent += 1000 * flow_cost(flow, QUICK_BATCH, replayed=True)  # five rounds of annealing
                 memory.rule_flows[pool.term.label] = flow.holding(self._work.ranks.leading(flow.blocks.vector))
                 self._system = with_following_rules(self._system, memory.rule_flows)
                 self._look_afresh(self._system)

@@ -2,7 +2,7 @@
 
     python tests/benchmarks/gallery.py [MODEL...] [--seed N]
 
-Time and peak memory are those of the whole command, imports and picture included. Needs Linux.
+Time and peak memory are those of the whole command, imports and report included. Needs Linux.
 """
 
 import argparse

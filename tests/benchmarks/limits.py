@@ -12,7 +12,7 @@ import torch
 from timing import median_seconds
 
 import pdedsl
-from pdedsl.engine import gauss_newton, rows
+from pdedsl.engine import gauss_newton, rows, training
 from pdedsl.engine.batches import TrainingSet
 from pdedsl.engine.construction import empty_network, glorot_network
 from pdedsl.engine.krnet import Flow
@@ -31,6 +31,7 @@ PARTS = {
     "factorisations": (gauss_newton._Linearisation, "rough_factor"),
     "trial passes": (rows.Rows, "residual"),
     "flow fitting": (Flow, "fitted"),
+    "error estimate": (training.Training, "estimate"),
 }
 
 
@@ -67,7 +68,7 @@ def step_against_the_limit():
     operations, step = 2400 * size**2 + size**3 / 3, seconds["steps"] / steps
     print(f"{size} weights, 2,400 rows. Gram product and factorisation alone: {1e3 * limit:.1f} ms, ", end="")
     print(f"{operations / limit / 1e9:.0f} GFLOP/s. A step: {1e3 * step:.1f} ms, {operations / step / 1e9:.0f} GFLOP/s")
-    for part in list(PARTS)[1:-1]:
+    for part in list(PARTS)[1:-2]:
         print(f"  {part}: {1e3 * seconds[part] / steps:.1f} ms in {calls[part] / steps:.1f} calls")
 
 
