@@ -50,7 +50,9 @@ class Settings:
     tol: float = _setting(1e-7, Option(float, "Stop when the estimated relative error is under this.", most=1))
     max_time: float | None = _setting(None, Option(float, "Stop after this many seconds."))
     preset: str = _choice("paper runs the published algorithm, with its network, Adam and float32.", "default", "paper")
-    sampler: str = _choice("Where the training points go.", "das-r", "das-g", "uniform", "sobol", "rar", "rad")
+    sampler: str = _choice(
+        "Where the training points go.", "das-r", "das-g", "uniform", "sobol", "rar", "rad", "das-cold", "das-unmixed"
+    )
     optimizer: str = _choice("How the weights are updated.", "gauss-newton", "adam")
     network: str = _choice("The kind of network; auto races several.", "auto", "quadratic", "sine", "plain", "mlp")
     device: str = _choice("Where to compute; auto takes CUDA if there is one.", "auto", "cpu", "cuda")

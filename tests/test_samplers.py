@@ -12,7 +12,7 @@ from pdedsl.engine import published
 from pdedsl.engine.krnet import MARGIN
 from pdedsl.engine.network import OUTPUT
 from pdedsl.engine.randomness import Random
-from pdedsl.engine.samplers import systematic_sample
+from pdedsl.engine.samplers import ReplacingSampler, systematic_sample
 from pdedsl.settings import OPTIONS
 
 SQUARE = "domain x in [-1, 1], y in [-1, 1]\nunknown u\n"
@@ -65,6 +65,27 @@ def test_they_put_their_points_as_they_say():
     assert counts["das-g"] == counts["rar"] == [512, 576, 640]
     assert counts["das-r"] == counts["uniform"] == counts["sobol"] == counts["rad"] == [512] * 3
     assert qmc.discrepancy((first["sobol"] + 1) / 2) < qmc.discrepancy((first["uniform"] + 1) / 2) / 10
+
+
+def test_a_cold_start_has_no_flow_until_it_has_seen_a_residual(monkeypatch):
+    ratios, pick = {}, ReplacingSampler.pick
+
+    def noted(self, pool, count):
+        if self.term.interior:
+            ratios.setdefault(self.sizes.settings.sampler, []).append(float(pool.weights.max() / pool.weights.min()))
+        return pick(self, pool, count)
+
+    monkeypatch.setattr(ReplacingSampler, "pick", noted)
+    for sampler in ("das-r", "das-cold"):
+        solved.__wrapped__(sampler=sampler, stages=3, width=6, points=512)
+    assert ratios["das-cold"][0] == pytest.approx(1)
+    assert min(ratios["das-r"][0], ratios["das-cold"][-1]) > 2
+
+
+def test_without_the_mixture_no_points_are_far_from_the_data():
+    mixed, unmixed = (by_gauss_newton(name).stage_samples[1][:, 0] for name in ("das-r", "das-unmixed"))
+    assert unmixed.lt(-0.5).sum() < 3
+    assert mixed.lt(-0.5).sum() > 15
 
 
 def test_rar_and_rad_follow_the_residual():

@@ -17,7 +17,7 @@ from pdedsl.report.style import new_figure, paper_style, plain, save_figure
 from pdedsl.settings import OPTIONS
 
 _FORMATS = ("pdf", "png")
-_MARKERS = "os^vDPX"
+_MARKERS = "os^vDPX*"
 _AXIS_LABELS = {
     "error": "relative L2 error",
     "estimate": "estimated relative L2 error",
@@ -81,7 +81,8 @@ def draw(plot: Plot) -> Figure:
     axes.set_title(_text(str(plot.case), 45))
     axes.set(xlabel=_text(plot.x_label, 45), ylabel=_text(plot.y_label, 34))
     axes.grid()
-    figure.legend(loc="outside lower center", ncols=6, columnspacing=0.9, handlelength=1.3, handletextpad=0.4)
+    columns = 5 if len(plot.curves) <= 5 else 3
+    figure.legend(loc="outside lower center", ncols=columns, columnspacing=0.9, handlelength=1.3, handletextpad=0.4)
     return figure
 
 
@@ -131,7 +132,8 @@ def _sweeps(case: Case, rows: Sequence[Row], axis: str, x_label: str, x_of: Call
 
 def _histories(rows: Sequence[Row]) -> Iterator[Plot]:
     for case, group in grouped(rows, lambda row: row.case).items():
-        error = "error" if group[0].spread("error") else "residual"
+        # An error against a `reference` table is measured only at the end.
+        error = "error" if any(_history(row, "error", "steps") for row in group) else "residual"
         for quantity, clock in ((error, "steps"), (error, "seconds"), ("variance", "steps"), ("loss", "steps")):
             curves = {row.sampler: curve for row in group if (curve := _history(row, quantity, clock))}
             yield Plot(f"{quantity}-vs-{clock}", case, clock, _AXIS_LABELS[quantity], curves)

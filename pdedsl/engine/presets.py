@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from pdedsl.engine import baselines, published
+from pdedsl.engine import ablations, baselines, published
 from pdedsl.engine.first_order import Adam
 from pdedsl.engine.samplers import GrowingSampler, ReplacingSampler, Sampler
 from pdedsl.engine.sizes import Sizes
@@ -29,6 +29,8 @@ _SAMPLERS: dict[str, type[Sampler]] = {
     "sobol": baselines.SobolSampler,
     "rar": baselines.RefiningSampler,
     "rad": baselines.RedistributingSampler,
+    "das-cold": ablations.ColdSampler,
+    "das-unmixed": ablations.UnmixedSampler,
 }
 _PUBLISHED_SAMPLERS = _SAMPLERS | {
     "das-r": published.PublishedReplacingSampler,

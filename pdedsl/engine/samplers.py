@@ -79,7 +79,7 @@ class ReplacingSampler(Sampler):
         return replace(self.found, flows=self.found.flows + self.memory.flows)
 
     def adapt(self, pool: Survey, network: Network, affordable: bool) -> float | None:
-        draw, flows = pool.draw, self.proposal.flows
+        draw, flows = pool.draw, (self.own_proposal or self.proposal).flows
         if not affordable or not draw.cube.shape[1] or self.term.rules:
             return None
         if not self.term.interior and effective_size(log_target(draw, pool.log_height)) >= len(draw.points) / 30:

@@ -10,14 +10,15 @@ import matplotlib
 from matplotlib.figure import Figure
 
 TEXT_WIDTH = 6.5  # inches
+# Okabe and Ito's, which colour-blind readers can tell apart, and a grey.
+_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"]
 
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8.5,
     "axes.linewidth": 0.6,
     "axes.formatter.limits": (-3, 4),
-    # Okabe and Ito's colours, which colour-blind readers can tell apart.
-    "axes.prop_cycle": "cycler(color=['#0072b2', '#d55e00', '#009e73', '#cc79a7', '#e69f00', '#56b4e9', '#000000'])",
+    "axes.prop_cycle": f"cycler(color={_COLOURS})",
     "xtick.labelsize": 7,
     "ytick.labelsize": 7,
     "xtick.major.size": 2.5,

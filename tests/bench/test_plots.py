@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -41,6 +42,12 @@ def test_histories_of_unequal_length_are_compared_at_the_same_steps(result):
 def test_without_an_exact_solution_the_estimate_and_residual_are_plotted(result):
     names = {name for _, name in plots(result(d=d, stages=[(0, 1), (5, 0.1)]) for d in (1, 2))}
     assert names == {"estimate-vs-d", "residual-vs-steps", "residual-vs-seconds"}
+
+
+def test_with_only_a_reference_table_the_residual_is_followed(result):
+    history = result(stages=[(0, 1), (5, 0.1)]).history
+    names = {name for _, name in plots(replace(result(0.1, d=d, measures={}), history=history) for d in (1, 2))}
+    assert {"error-vs-d", "residual-vs-steps", "residual-vs-seconds"} <= names
 
 
 def test_files_replace_earlier_plots_whatever_the_names_and_values(result, tmp_path):
