@@ -158,6 +158,12 @@ def test_the_published_rule_stops_on_the_training_loss_from_the_second_stage_on(
     assert (len(loose.history), len(tight.history)) == (3, 5)
 
 
+@pytest.mark.parametrize(("batch", "steps", "points"), [(None, 8, 2000), (3000, 1, 3000)])
+def test_adam_splits_its_points_unless_the_batch_is_larger(batch, steps, points):
+    last = solved(optimizer="adam", batch=batch, epochs=5, stages=1).history[-1]
+    assert (last.steps, last.points) == (5 * steps, points)  # an epoch for each of the stage's five sets of points
+
+
 def test_settings_of_adam_are_refused_without_it():
     with pytest.raises(pdedsl.InputError, match="settings of Adam"):
         solved(epochs=10)

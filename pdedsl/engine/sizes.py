@@ -46,7 +46,9 @@ class Sizes:
     def first_width(self, kind: str) -> int:
         if self.grows:
             return round({"sine": 16, "products": 4}.get(kind, 9) * self.hardware.breadth) + self.system.unknowns - 1
-        return self.settings.width or round((32 if self.settings.optimizer == "adam" else 16) * self.hardware.breadth)
+        for_adam = 32 if self.hardware.is_broad else 9
+        width = for_adam if self.settings.optimizer == "adam" else 16
+        return self.settings.width or round(width * self.hardware.breadth)
 
     @property
     def allowance(self) -> float:
@@ -65,18 +67,23 @@ class Sizes:
     @property
     def epochs(self) -> int:
         """Adam's passes over the points in a stage."""
-        return self.settings.epochs or 500
+        return self.settings.epochs or (500 if self.hardware.is_broad else 60)
 
     @property
     def batch(self) -> int:
-        return self.settings.batch or round(2000 * self.hardware.breadth**2)
+        """Where a step's cost goes with its points, many cheap steps gain more than a few exact ones."""
+        return self.settings.batch or self._adam_points // (1 if self.hardware.is_broad else 8)
+
+    @property
+    def _adam_points(self) -> int:
+        return round(2000 * self.hardware.breadth**2)
 
     def points(self, term: Term, network: Network) -> int:
         """Training points."""
         if self.settings.points:
             return self._share(term, self.settings.points)
         if self.settings.optimizer == "adam":
-            return self._share(term, self.batch)
+            return self._share(term, max(self.batch, self._adam_points))
         return self.points_for(term, network, network.size * (1 + self.hardware.is_broad))
 
     def added_points(self, term: Term, network: Network, held: int) -> int:
