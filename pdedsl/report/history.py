@@ -16,7 +16,7 @@ _Curve = tuple[str, str]  # a field of `Stage`, and its label
 _PANELS: list[list[_Curve]] = [
     [("error", "relative error"), ("residual", "relative residual")],
     [("loss", "loss")],
-    [("variance", "variance of the squared residual")],
+    [("variance", "variance of residual²")],
 ]
 _MOST_MARKERS = 40
 _LARGEST = 1e100  # matplotlib overflows in the margins of much larger values
