@@ -42,6 +42,7 @@ Compiled = Callable[[Array, Array | None], Sequence[Array]]
 Compiler = Callable[[Sequence[sympy.Basic]], Compiled]
 
 _SIX_DIGITS = Tolerance(ROUNDING, writing=1e-5)
+_FAIRNESS = 0.3  # a condition on a pinhole decides as much as one on a wall
 
 
 def input_bounds(problem: Problem) -> Bounds:
@@ -118,7 +119,7 @@ def _on_boundary(problem: Problem, shape: Shape, place: OnBoundary, compile: Com
         all_but = [Plane(axis, corner[axis]) for axis in problem.periodic for corner in shape.bounds]
         # Parts that are taken whole are never sampled, so that a tiny rest still gets its points.
         all_but += (part for other in others or () if other.test == sympy.true for part in other.parts)
-    region = _throughout(Boundary(shape, named, all_but), _ranges_beyond_space(problem))
+    region = _throughout(Boundary(shape, named, all_but, _FAIRNESS), _ranges_beyond_space(problem))
 
     if narrowed := [other for other in others or () if other.test != sympy.true]:
         region = _not_covered(region, narrowed, named, compile)

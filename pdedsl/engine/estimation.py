@@ -7,16 +7,18 @@ within the trained network's own reach the correction is zero.
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from pdedsl.engine.anchors import Anchors
 from pdedsl.engine.batches import Batch, Points, batches_of, evaluate
+from pdedsl.engine.constants import natural_sizes
 from pdedsl.engine.construction import widened
-from pdedsl.engine.factors import Factor, lower_gram, ridged_root
+from pdedsl.engine.factors import Factor, lower_gram, ridged_root, whitened
 from pdedsl.engine.network import OUTPUT, Network
 from pdedsl.engine.noise import discount, looks_like_noise, noise_of, row_variance
 from pdedsl.engine.randomness import Random
@@ -34,6 +36,9 @@ _MORE_POINTS = 1.5
 _DRAWS = 3
 _SURFACE_SHARE = 0.1
 _ROUNDINGS = 10
+_ZERO_WITHIN = 3  # standard errors
+_LEAST_SPARE_ROWS = 2.5  # with fewer, one standard error covers the truth under 60% of the time
+_MOST_ROWS_TO_TRACE = 500
 _LEAST_REMOVABLE = 0.05  # of the loss; chance alone lets the correction remove about a third
 
 
@@ -56,42 +61,55 @@ def estimate_of(
         wider = wider.with_layers({OUTPUT: wider.layers[OUTPUT] + 1e-9 * random.normal(*wider.layers[OUTPUT].shape)})
     free = _free_weights(network, wider, sizes.most_for_estimate, random)
     tables = [survey for survey in surveys if survey.term.measured]
-    variance = row_variance(tables, len(system.guesses))
+    variance = row_variance(tables)
     linear = _Linearised.of(wider, _batches(surveys, wider, len(free), sizes, work, random), free, variance, work.ranks)
     work.spent += factorisation_cost(len(free), wider)
 
-    fields = _Fields(system.values, wider, next(survey for survey in surveys if survey.term.interior))
+    inside = next(survey for survey in surveys if survey.term.interior)
+    # One row of figures for each measure: by volume, and by the distance from the middle or from small parts.
+    fields = _Fields(system.values, wider, inside.draw.points, torch.stack(inside.draw.log_measures).exp())
     norms = fields.sizes(scales, system.unknowns)
     draws = random.normal(_DRAWS, len(free)).double()
-    correction = -linear.factor.solve(linear.gradient)
+    correction = linear.spread([-linear.factor.solve(linear.gradient)])
     # In high dimension a whole boundary, and the layer next to it, can count for nothing by volume.
     surfaces = [s for s in surveys if s.term.region.cube_dimension and not (s.term.interior or s.term.rules)]
-    at_surfaces = (_SURFACE_SHARE * replace(fields, over=s).moved_by(linear.spread([correction])) for s in surfaces)
-    numerical = reduce(torch.maximum, at_surfaces, fields.moved_by(linear.spread([correction])))
+    on_surfaces = (_Fields(system.values, wider, s.draw.points, s.weights[None]) for s in surfaces)
+    at_surfaces = (_SURFACE_SHARE * each.moved_by(correction) for each in on_surfaces)
+    numerical = reduce(torch.maximum, at_surfaces, fields.moved_by(correction))
     numerical = numerical.maximum(_ROUNDINGS * torch.finfo(network.scale.dtype).eps * norms) * bool(loss)
-    statistical = torch.zeros_like(numerical)
+    statistical, absorbed = torch.zeros_like(numerical), linear.absorbed_rows(tables, wider)
+    spare = sum(len(table.points) for table in tables) - absorbed
     if variance:
-        statistical = math.sqrt(variance) * fields.moved_by(linear.spread(map(linear.factor.backward, draws)))
+        statistical = fields.moved_by(linear.spread(map(linear.factor.backward, draws)))
         for place in range(1, len(system.guesses) + 1):
-            statistical[-place] = math.sqrt(variance) * linear.deviation(-place) * wider.scale[-place]
+            statistical[:, -place] = linear.deviation(-place) * wider.scale[-place]
+        statistical *= math.sqrt(variance * (spare + absorbed) / max(1, spare))
     errors = torch.hypot(numerical, statistical)
+    # A constant that cannot be told from zero has no relative error. It is held against the size that would matter.
+    values, constants = norms[:, system.unknowns :], errors[:, system.unknowns :]
+    natural = natural_sizes(surveys, scales, system.unknowns).nan_to_num(0, 0, 0)
+    values.copy_(torch.where(values < _ZERO_WITHIN * constants, values.maximum(natural), values))
     unseen = fields.moved_by(linear.spread(linear.factor.solve(linear.ridge.sqrt() * draw) for draw in draws))
     unseen /= fields.moved_by(linear.spread(draws / linear.ridge.sqrt()))
     unseen *= discount(scales)  # a table sees as much as ever, however little it now weighs
     # A network is not stuck if the correction would lower the loss much, or move the fields far.
-    removable = torch.maximum(-(correction @ linear.gradient) / linear.loss, (numerical / norms).max())
-    figures = torch.cat(
-        [(errors / norms).where(errors != 0, 0).max()[None], removable[None], errors, unseen.nan_to_num(0)]
-    )
-    error, removed, *by_field = work.ranks.leading(figures).tolist()
+    removable = torch.maximum(-(correction[0][free] @ linear.gradient) / linear.loss, (numerical / norms).max())
+    columns = (errors / norms).where(errors != 0, 0).nan_to_num(math.inf, math.inf).amax(0), unseen[0].nan_to_num(0)
+    figures = torch.stack([*columns, norms[0], errors[0], statistical[0], removable.expand_as(norms[0])])
+    relative, unseen_parts, sizes_of_fields, absolute, spreads, (removed, *_) = work.ranks.leading(figures).tolist()
+    worst, is_noise_known = relative.index(max(relative)), not tables or absorbed < 0.5 or spare > _LEAST_SPARE_ROWS
     return Estimate(
-        error if math.isfinite(error) else math.inf,
+        relative[worst],
+        worst,
+        sizes_of_fields,
         is_stuck=bool(loss)
         and removed < _LEAST_REMOVABLE
         and sum(t.loss for t in tables if looks_like_noise(t)) < loss / 2,
-        standard_errors=by_field[system.unknowns : len(errors)],
-        unseen=by_field[len(errors) :],
+        unseen=unseen_parts,
+        standard_errors=[error if is_noise_known else math.nan for error in absolute[system.unknowns :]],
         noise={table.term.label: noise_of(table) for table in tables},
+        is_noise_known=is_noise_known,
+        is_mostly_noise=spreads[worst] > 0.9 * absolute[worst],
     )
 
 
@@ -160,20 +178,33 @@ class _Linearised:
         unit[weight] = 1
         return self.factor.forward(unit).norm()
 
+    def absorbed_rows(self, tables: Sequence[Survey], network: Network) -> float:
+        """The trace of the hat matrix: how many rows the fit would follow whatever their noise."""
+        total = 0.0
+        for table in tables:
+            some = slice(None, None, 1 + len(table.points) // _MOST_ROWS_TO_TRACE)
+            points = Points(table.points.sites[some].double(), table.points.data[some].double())
+            for batch in batches_of(table.term, points, table.row_weights[some].double(), network):
+                jacobian = self.gradient.new_empty(batch.rows, self.size)
+                batch.linearise(network, jacobian)
+                total += float(whitened(jacobian[:, self.free], self.factor.triangles[0]).square().sum()) / len(points)
+        return total
+
 
 @dataclass(frozen=True)
 class _Fields:
-    """Root mean squares over a surveyed set, one for each field."""
+    """Root mean squares over some points, (measure, field)."""
 
     values: Expression
     network: Network
-    over: Survey
+    points: Tensor
+    measures: Tensor  # (measure, point)
 
     def sizes(self, scales: Scales, unknowns: int) -> Tensor:
         """What errors are measured against. For a field that is zero, beside others that are not, that is its scale."""
         fields, typical = self._at(self.network), scales.size[:unknowns]
-        moved = self._norms(fields - scales.offset)[:unknowns] / typical
-        least = torch.cat([0.1 * typical * moved.max(), 1e-3 * self.network.scale[unknowns:]])
+        moved = self._norms(fields - scales.offset)[:, :unknowns] / typical
+        least = pad(0.1 * typical * moved.amax(1, keepdim=True), (0, len(scales.size) - unknowns))
         return torch.maximum(self._norms(fields), least)
 
     def moved_by(self, changes: Sequence[Tensor]) -> Tensor:
@@ -187,12 +218,12 @@ class _Fields:
         return self._norms(self._at(stepped).imag / step)
 
     def _at(self, network: Network) -> Tensor:
-        return evaluate(self.values, network, self.over.draw.points[:: self._stride].double())
+        return evaluate(self.values, network, self.points[:: self._stride].double())
 
     def _norms(self, fields: Tensor) -> Tensor:
-        weights = self.over.weights[:: self._stride].double()
-        return (weights @ fields.square() / weights.sum()).sqrt()
+        weights = self.measures[:, :: self._stride].double()
+        return (weights @ fields.square() / weights.sum(1, keepdim=True)).sqrt()
 
     @property
     def _stride(self) -> int:
-        return 1 + len(self.over.points) // 20_000
+        return 1 + len(self.points) // 20_000

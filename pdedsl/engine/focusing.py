@@ -1,7 +1,8 @@
 """Fits flows to where a function is large, by annealing when the points at hand see too little of it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -15,7 +16,6 @@ _MOST_ROUNDS = 12
 _LEAST_EFFECTIVE_SIZE = 500
 _STEPS = 50
 _LEAST_POWER = 1e-30
-_OUT_OF_SIGHT = -60
 
 
 def log_square(values: Tensor) -> Tensor:
@@ -51,31 +51,31 @@ def fitted_flow(start: Flow | None, draw: Draw, log_weights: Tensor, steps: int,
     return start.fitted(draw.cube, log_weights.softmax(0), steps, random)
 
 
+def is_concentrated(draw: Draw, log_height: Tensor) -> bool:
+    """Whether that many uniform points would see too little of the height."""
+    if not log_height.isfinite().any():
+        return False
+    mean, mean_square = (float((draw.log_weights + power * log_height).logsumexp(0)) for power in (1, 2))
+    return 2 * mean - mean_square < math.log(_LEAST_EFFECTIVE_SIZE / SEARCH_POINTS)
+
+
 def focused(proposal: Proposal, log_height: Callable[[Draw], Tensor], random: Random) -> Proposal:
-    """Adds a flow that follows the height, unless the proposal already sees enough of it."""
+    """Adds a flow that follows the height, unless uniform points and the flows that there are see enough of it."""
     if not proposal.region.cube_dimension:
         return proposal
-    flow, current = None, proposal
+    flow, current = None, replace(proposal, blend=0)
     for _ in range(_MOST_ROUNDS):
         draw = current.draw(SEARCH_POINTS, random)
         if not len(draw.points):
             break
         heights = log_height(draw).nan_to_num(-torch.inf, -torch.inf, -torch.inf)
         seen = effective_size(log_target(draw, heights))
-        if flow is None and seen > _LEAST_EFFECTIVE_SIZE and draw.acceptance > 0.05:
+        is_seen = seen > _LEAST_EFFECTIVE_SIZE if proposal.flows else not is_concentrated(draw, heights)
+        if flow is None and is_seen and draw.acceptance > 0.05:
             break
         power = tempering(draw, heights, _LEAST_EFFECTIVE_SIZE)
         flow = fitted_flow(flow, draw, log_target(draw, heights, power), _STEPS, random)
-        current = Proposal(proposal.region, (flow,))
+        current = replace(current, flows=(flow,))
         if power == 1 and seen > _LEAST_EFFECTIVE_SIZE / 2:
             break
-    return proposal if flow is None else Proposal(proposal.region, (*proposal.flows, flow))
-
-
-def focused_on_beacons(proposal: Proposal, beacons: Sequence[Callable[[Tensor], Tensor]], random: Random) -> Proposal:
-    """A beacon is about zero at the top of its feature. One whose top is far from the region gets no flow."""
-    for beacon in beacons:
-        wider = focused(proposal, lambda draw, beacon=beacon: beacon(draw.points), random)  # type: ignore[misc]
-        if wider is not proposal and (beacon(wider.draw(1000, random).points) > _OUT_OF_SIGHT).any():
-            proposal = wider
-    return proposal
+    return proposal if flow is None else replace(proposal, flows=(*proposal.flows, flow))

@@ -5,9 +5,11 @@ A small network for each recipe runs a few stages, and the one with the lowest r
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import TypeVar
 
 import torch
 
+from pdedsl.engine.bisection import narrow_features
 from pdedsl.engine.memory import Checkpoint
 from pdedsl.engine.noise import is_limited_by_noise
 from pdedsl.engine.presets import PRESETS
@@ -15,13 +17,15 @@ from pdedsl.engine.randomness import Random
 from pdedsl.engine.ranks import Ranks
 from pdedsl.engine.recipes import Recipe, recipes_for
 from pdedsl.engine.records import Outcome, Snapshot, Stage
-from pdedsl.engine.start import Findings, findings_of, start_of
+from pdedsl.engine.start import findings_of, refuse_unresolved, start_of
 from pdedsl.engine.storage import restored, stored
 from pdedsl.engine.terms import System
 from pdedsl.engine.training import Context, Training
-from pdedsl.engine.verdict import is_undetermined, verdict_of
+from pdedsl.engine.verdict import Evidence
 from pdedsl.engine.work import Work
 from pdedsl.settings import Settings
+
+_Record = TypeVar("_Record")
 
 _HEAT_STAGES = 4
 _RACE_SHARE = 0.3
@@ -43,9 +47,12 @@ class Loop:
         preset, random = PRESETS[settings.preset], Random(settings.seed, device, getattr(torch, settings.dtype))
         sizes = preset.sizes(system, settings, random.zeros(0))
         self._work = work = Work(sizes.allowance, settings.max_time, interrupted, ranks)
-        findings = resumed.findings if resumed else _as_the_leader_has(findings_of(system, random), ranks, device)
+        refuse_unresolved(system, random.dtype)
+        random.restart("features")  # too large to store, so found again on resuming
+        narrow = _as_the_leader_has(narrow_features(system, random), ranks, device)
+        findings = resumed.findings if resumed else _as_the_leader_has(findings_of(system, narrow, random), ranks, device)
         random.restart("start")
-        self._context = Context(start_of(system, findings, random), preset, sizes, work, random)
+        self._context = Context(start_of(system, narrow, findings, random), preset, sizes, work, random)
         work.allowance *= self._context.start.stiffness.effort
         first, *others = recipes_for(self._context.start, settings)
         # Only the first may be refused for its size: a later refusal would end the solve, and every resumption.
@@ -80,12 +87,14 @@ class Loop:
         return Checkpoint(self._findings, memories, self._waiting, *counts)
 
     def outcome(self) -> Outcome:
-        best, estimate = self._leader().best, self._leader().estimate()
-        if estimate.is_stuck:
-            # The network is then a compromise, which is as far from each demand as the residual says.
-            estimate = replace(estimate, error=max(estimate.error, best.judgement.residual))
-        verdict = verdict_of(self._context.start.system, best.judgement, estimate, self._tol, self._reason)
-        return Outcome(best.network, best.samples, best.judgement.residual, estimate, verdict, self._reason)
+        leader = self._leader()
+        evidence, best = self._evidence(), leader.best
+        verdict = evidence.verdict(self._context.sizes.settings, self._reason)
+        estimate = replace(evidence.estimate, error=evidence.error)
+        return Outcome(best.network, best.samples, best.judgement.residual, estimate, verdict, self._reason, leader.misses())
+
+    def _evidence(self) -> Evidence:
+        return Evidence(self._context.start, self._leader().best.judgement, self._leader().estimate())
 
     def _leader(self) -> Training:
         return min(self._entrants, key=lambda training: training.best.judgement.residual)
@@ -113,10 +122,11 @@ class Loop:
         if leader.best.judgement.undefined:
             return "the residual was undefined"
         if steered and leader.may_meet(self._tol):
-            if self.outcome().verdict.status == "converged":
+            evidence = self._evidence()
+            if evidence.error <= self._tol and not evidence.is_wrong:
                 return "the tolerance was met"
-            if is_undetermined(leader.estimate()):
-                return "the solution was seen not to be unique"
+            if evidence.is_hopeless:
+                return "no smaller residual could settle the solution"
         if self._work.cut_short:
             return self._work.cut_short
         if is_limited_by_noise(leader.memory.scales):
@@ -137,5 +147,5 @@ class Loop:
         return Snapshot(stage, network, training.samples)
 
 
-def _as_the_leader_has(findings: Findings, ranks: Ranks, device: torch.device) -> Findings:
-    return restored(Findings, ranks.led(lambda: stored(findings)), device)
+def _as_the_leader_has(record: _Record, ranks: Ranks, device: torch.device) -> _Record:
+    return restored(type(record), ranks.led(lambda: stored(record)), device) if ranks.count > 1 else record

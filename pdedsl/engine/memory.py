@@ -9,6 +9,7 @@ from torch import Tensor
 
 from pdedsl.engine.adam import AdamMoments
 from pdedsl.engine.batches import Points
+from pdedsl.engine.judgement import Judgement
 from pdedsl.engine.krnet import Flow
 from pdedsl.engine.network import Network
 from pdedsl.engine.progress import Progress
@@ -16,7 +17,6 @@ from pdedsl.engine.recipes import Recipe
 from pdedsl.engine.records import Estimate
 from pdedsl.engine.scales import Scales
 from pdedsl.engine.start import Findings
-from pdedsl.engine.verdict import Judgement
 
 
 @dataclass(frozen=True)

@@ -65,12 +65,9 @@ def is_limited_by_noise(scales: Scales) -> bool:
     return discount(scales) < _LEAST_DISCOUNT
 
 
-def row_variance(tables: Sequence[Survey], constants: int) -> float:
+def row_variance(tables: Sequence[Survey]) -> float:
     """Of the noise in one weighted row. Errors that are smooth do not average out, and count as a single one."""
-    rows = sum(len(table.points) for table in tables)
-    variances = (table.loss / (len(table.points) if looks_like_noise(table) else 1) for table in tables)
-    # Each inferred constant has absorbed one row's worth.
-    return max(variances, default=0) * rows / max(1, rows - constants)
+    return max((table.loss / (len(table.points) if looks_like_noise(table) else 1) for table in tables), default=0)
 
 
 def noise_of(table: Survey) -> float:

@@ -1,4 +1,4 @@
-"""The density that candidate points are drawn from: uniform, mixed with KRnet flows, on a region's unit cube."""
+"""The density that candidate points are drawn from, on a region's unit cube: uniform, mixed with KRnet flows and more."""
 
 import math
 from dataclasses import dataclass
@@ -9,11 +9,14 @@ from torch import Tensor
 from torch.quasirandom import SobolEngine
 
 from pdedsl.engine.krnet import Flow, normal_log_density
+from pdedsl.engine.middle import Middle
 from pdedsl.engine.randomness import Random
+from pdedsl.engine.subdivision import Subdivision
 from pdedsl.geometry import Region
 from pdedsl.geometry.region import concatenate
 
-_UNIFORM_SHARE = 0.3
+_SUBDIVISION_SHARE, _MIDDLE_SHARE = 0.15, 0.25
+_UNIFORM_SHARE = 0.3  # of the rest, if there are flows
 # Each flow's Gaussian is a ladder of narrower and wider ones, with these shares. The narrow rungs reach the top of a
 # peak, which in high dimension a flow's own shell of samples misses; the wide ones bridge the gap to uniform points.
 _SHARES = {-3: 0.03, -2: 0.05, -1: 0.1, 0: 0.4, 1: 0.2, 2: 0.1, 3: 0.07, 4: 0.05}
@@ -41,6 +44,8 @@ class Draw:
     normals: Tensor | None
     log_weights: Tensor
     acceptance: float
+    # The measures that the weights are a blend of: the region's own, and then any under which small parts count.
+    log_measures: tuple[Tensor, ...]
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,11 @@ class Proposal:
     # Faces of the cube, as (axis, 0 or 1), that some of the uniform points crowd towards. Where no condition holds, as
     # at the last time, a unit that switches on just beyond the outermost points would otherwise go unnoticed.
     open_faces: tuple[tuple[int, int], ...] = ()
+    subdivision: Subdivision | None = None
+    middle: Middle | None = None
+    # The weight of the measure under which small parts count, against the region's own. Without a middle, that is
+    # the cube's, in which each part of a boundary has its fair share.
+    blend: float = 0.0
 
     def draw(self, count: int, random: Random) -> Draw:
         """About `count` points; fewer, or none, from a region that rejects nearly all."""
@@ -68,13 +78,32 @@ class Proposal:
             placements.append(placed.rows(kept))
             drawn, accepted = drawn + len(cube), accepted + len(cubes[-1])
         cube, placed = torch.cat(cubes), concatenate(placements)
-        log_weights = torch.log_softmax(placed.log_measure - self._log_density(cube), 0)
-        return Draw(cube, placed.points, placed.normals, log_weights, accepted / drawn)
+        measures, log_density = [placed.log_measure], self._log_density(cube)
+        if self.subdivision:
+            log_density = log_density.logaddexp(self.subdivision.log_density(cube) + math.log(_SUBDIVISION_SHARE))
+        if self.middle:
+            from_the_middle, drawn_there = self.middle.log_densities(cube)
+            measures.append(from_the_middle)
+            log_density = log_density.logaddexp(drawn_there + math.log(_MIDDLE_SHARE))
+        elif self.blend and (placed.log_measure != placed.log_measure[:1]).any():
+            measures.append(torch.zeros_like(log_density))
+        log_measures = tuple((measure - log_density).log_softmax(0) for measure in measures)
+        log_weights = log_measures[0]
+        if self.blend and len(measures) > 1:
+            log_weights = log_weights.logaddexp(log_measures[1] + math.log(self.blend)) - math.log1p(self.blend)
+        return Draw(cube, placed.points, placed.normals, log_weights, accepted / drawn, log_measures)
+
+    @property
+    def _others(self) -> list[tuple[Subdivision | Middle, float]]:
+        parts = (self.subdivision, _SUBDIVISION_SHARE), (self.middle, _MIDDLE_SHARE)
+        return [(part, share) for part, share in parts if part]
 
     def _sample(self, count: int, random: Random) -> Tensor:
         dimension = self.region.cube_dimension
+        others = [part.sample(math.ceil(share * count), random) for part, share in self._others]
+        count = max(0, count - sum(map(len, others)))
         each = int(count * (1 - _UNIFORM_SHARE) / len(self.flows)) if self.flows else 0
-        parts = [random.uniform(count - each * len(self.flows), dimension)]
+        parts = [random.uniform(count - each * len(self.flows), dimension), *others]
         crowded = int(_FACE_SHARE * len(parts[0]) / len(self.open_faces)) if self.open_faces else 0
         for index, (axis, side) in enumerate(self.open_faces):
             along = parts[0][index * crowded : (index + 1) * crowded, axis]
@@ -85,7 +114,8 @@ class Proposal:
         return torch.cat(parts)
 
     def _log_density(self, cube: Tensor) -> Tensor:
-        components = [cube.new_full((len(cube),), math.log(_UNIFORM_SHARE))]
+        """Of the uniform points and the flows."""
+        components = [cube.new_full((len(cube),), math.log(_UNIFORM_SHARE) if self.flows else 0.0)]
         if self.open_faces:
             distances = torch.stack([(side - cube[:, axis]).abs() for axis, side in self.open_faces])
             crowding = (distances ** (1 / _CROWDING - 1)).mean(0) / _CROWDING
@@ -97,7 +127,7 @@ class Proposal:
             rungs += (shares * (1 - _UNIFORM_SHARE) / len(self.flows)).log()[:, None]
             rungs -= flow.dimension * deviations.log()[:, None]
             components.append(rungs.logsumexp(0) + log_determinant)
-        return torch.stack(components).logsumexp(0)
+        return torch.stack(components).logsumexp(0) + math.log1p(-sum(share for _, share in self._others))
 
 
 class FlowProposal(Proposal):
@@ -117,6 +147,16 @@ class SobolProposal(Proposal):
         if not self.region.cube_dimension:
             return super()._sample(count, random)
         return sobol_points(count, self.region.cube_dimension, random.fresh_seed()).to(random.device, random.dtype)
+
+
+class ChebyshevProposal(SobolProposal):
+    """Crowded towards the cube's faces, as a fit by polynomials needs."""
+
+    def _sample(self, count: int, random: Random) -> Tensor:
+        return (math.pi / 2 * super()._sample(count, random)).sin().square()
+
+    def _log_density(self, cube: Tensor) -> Tensor:
+        return -(math.pi * (cube * (1 - cube)).sqrt()).log().sum(-1)
 
 
 def sobol_points(count: int, dimension: int, seed: int) -> Tensor:

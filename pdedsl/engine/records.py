@@ -32,14 +32,40 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
+class Amplification:
+    """Of the linearised problem, among polynomials."""
+
+    constant: float  # the largest change of the fields for a residual of size one, both scaled
+    error: float  # relative L2, of the worst field
+    is_settled: bool  # more polynomials hardly raise the constant
+    is_singular: bool  # the worst mode leaves no residual, to rounding
+    is_growth: bool  # it comes from next to nothing as time goes on
+    shares: list[float]  # of each field in it
+    removable: float  # the share of the loss that polynomials can remove
+
+
+@dataclass(frozen=True)
 class Estimate:
     error: float  # relative L2, of the worst field
+    worst_field: int = 0
+    norms: list[float] = field(default_factory=list)  # what each field's error is relative to
     is_stuck: bool = False  # no small change lowers the residual, as when conditions conflict
+    # For each field, the part of a random change that no term notices.
+    unseen: list[float] = field(default_factory=list)
     standard_errors: list[float] = field(default_factory=list)  # of the inferred constants
-    unseen: list[float] = field(
-        default_factory=list
-    )  # for each field, the part of a random change that no term notices
     noise: dict[str, float] = field(default_factory=dict)  # for each term of measurements
+    is_noise_known: bool = True  # not if the fit has absorbed nearly all of the rows
+    is_mostly_noise: bool = False
+    amplification: Amplification | None = None
+    kink: str | None = None  # where one that no viscosity solution has accounts for the error
+
+
+@dataclass(frozen=True)
+class Miss:
+    """The most by which a condition is missed, in its own units."""
+
+    size: float
+    point: list[float]
 
 
 @dataclass(frozen=True)
@@ -56,3 +82,4 @@ class Outcome:
     estimate: Estimate
     verdict: Verdict
     reason: str  # for stopping
+    misses: dict[str, Miss]  # by label

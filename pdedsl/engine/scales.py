@@ -60,7 +60,9 @@ class Scales:
         sizes = self.sensitivities(term, points).sum((1, 3)).T
         sizes = (torch.sum if term.rules else torch.amax)(sizes.unflatten(0, (len(points), -1)), 1)
         # Where the operator degenerates, the residual must not be blown up without bound.
-        sizes = sizes.clamp(min=1e-3 * sizes.mean(0))
+        # The mean leaves out the tops of poles, which some points close in on.
+        typical = sizes.minimum(sizes.kthvalue(math.ceil(0.7 * len(sizes)), 0).values).mean(0)
+        sizes = sizes.clamp(min=1e-3 * torch.where(typical > 0, typical, sizes.mean(0)))
         # An equation's size counts a derivative along every input, which by itself favours the conditions.
         weight = 1 if term.interior else _CONDITION_WEIGHT * min(1, math.sqrt(2 / len(self.lengths)))
         return weight * self.trust.get(term.label, 1) / torch.where(sizes > 0, sizes, 1)

@@ -1,7 +1,7 @@
 """Before any training: find where the data is, and measure the scales."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -10,20 +10,25 @@ import torch
 from torch import Tensor
 
 from pdedsl.engine.anchors import anchors_of, clusters, residual_samples
+from pdedsl.engine.bisection import NarrowFeatures
+from pdedsl.engine.constants import with_felt_constants
 from pdedsl.engine.construction import empty_network, glorot_network, widened
-from pdedsl.engine.focusing import SEARCH_POINTS, focused, focused_on_beacons
+from pdedsl.engine.focusing import SEARCH_POINTS, focused
 from pdedsl.engine.krnet import Flow
+from pdedsl.engine.middle import middle_of
 from pdedsl.engine.network import OUTPUT, Network
 from pdedsl.engine.proposal import Draw, Proposal
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.scales import Scales, field_offsets, field_sizes
 from pdedsl.engine.sizes import Sizes
 from pdedsl.engine.stiffness import Stiffness, stiffness_of
+from pdedsl.engine.subdivision import Subdivision
 from pdedsl.engine.survey import Survey, points_of
 from pdedsl.engine.terms import System, Term
 from pdedsl.errors import InputError
 
 _POINTS = 4000
+_MOST_FOR_THE_MIDDLE = float(__import__('os').environ.get('MID', 10))  # times the data's share of the loss by volume
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class Start:
     surveys: Sequence[Survey]  # of constant fields
     scales: Scales
     features: Tensor  # all over the domain
+    unresolved: Mapping[str, float]  # by label, the share of a term's data that no point can see
 
     @property
     def peaked(self) -> bool:
@@ -85,32 +91,42 @@ class Start:
         return network
 
 
-def findings_of(system: System, random: Random) -> Findings:
-    _refuse_unresolved(system, random.dtype)
+def findings_of(system: System, narrow: NarrowFeatures, random: Random) -> Findings:
     terms = system.terms
     points = [points_of(system, term, _first_draw(term, random)) for term in terms]
     offset = field_offsets(system, points)
     lengths = [(high - low) / 2 for low, high in zip(system.low, system.high, strict=True)]
     scales = Scales(offset, field_sizes(system, points, offset, [lengths] * len(terms), random), lengths)
 
-    proposals = [_focused_on_data(system, term, scales, random) for term in terms]
-    surveys = [_survey(system, *given, scales, random) for given in zip(terms, proposals, strict=True)]
+    flows = [_flows_on_data(system, *given, scales, random) for given in zip(terms, narrow.subdivisions, strict=True)]
+    # Without the subdivisions, whose points close in on poles.
+    surveys = [_survey(system, term, Proposal(term.region, own), scales, random) for term, own in zip(terms, flows, strict=True)]
     # A narrow source of a given height makes a smaller solution than a broad one.
     narrowing = [_narrowing(system, survey, random) for survey in surveys]
     local = [[length * factor for length in lengths] for factor in narrowing]
     scales = replace(scales, size=field_sizes(system, [survey.points for survey in surveys], offset, local, random))
-    return Findings([proposal.flows for proposal in proposals], scales)
+    return Findings(flows, with_felt_constants(surveys, scales, system.unknowns))
 
 
-def start_of(system: System, findings: Findings, random: Random) -> Start:
+def start_of(system: System, narrow: NarrowFeatures, findings: Findings, random: Random) -> Start:
     proposals = [
-        Proposal(term.region, flows, _open_faces(system, term))
-        for term, flows in zip(system.terms, findings.flows, strict=True)
+        Proposal(term.region, flows, _open_faces(system, term), subdivision, middle_of(system, term, random), 1.0)
+        for term, flows, subdivision in zip(system.terms, findings.flows, narrow.subdivisions, strict=True)
     ]
     surveys = [_survey(system, *given, findings.scales, random) for given in zip(system.terms, proposals, strict=True)]
+    for index, survey in enumerate(surveys):
+        if (blend := _blend(survey)) < 1:
+            proposals[index] = replace(proposals[index], blend=blend)
+            surveys[index] = _survey(system, survey.term, proposals[index], findings.scales, random)
     everywhere = [Proposal(system.domain).draw(_POINTS, random), *(s.draw for s in surveys if s.term.interior)]
     features = system.values.features(torch.cat([draw.points for draw in everywhere]))[0]
-    return Start(system, proposals, surveys, findings.scales, features)
+    return Start(system, proposals, surveys, findings.scales, features, narrow.unresolved)
+
+
+def _blend(survey: Survey) -> float:
+    """Data that is all in the middle must not count there so much that the rest of the domain is given up."""
+    by_volume, *others = (float((measure + survey.log_height).logsumexp(0)) for measure in survey.draw.log_measures)
+    return min(1.0, _MOST_FOR_THE_MIDDLE * math.exp(min(0, by_volume - others[0]))) or 1.0 if others else 1.0
 
 
 def _open_faces(system: System, term: Term) -> tuple[tuple[int, int], ...]:
@@ -125,7 +141,7 @@ def _survey(system: System, term: Term, proposal: Proposal, scales: Scales, rand
     return Survey.at_rest(term, draw, points_of(system, term, draw), scales)
 
 
-def _refuse_unresolved(system: System, dtype: torch.dtype) -> None:
+def refuse_unresolved(system: System, dtype: torch.dtype) -> None:
     for low, high in zip(system.low, system.high, strict=True):
         if high - low < 1e3 * torch.finfo(dtype).eps * max(abs(low), abs(high)):
             raise InputError(f"{dtype} is too coarse for the range from {low!r} to {high!r}; move its origin nearer")
@@ -138,13 +154,13 @@ def _first_draw(term: Term, random: Random) -> Draw:
     return draw
 
 
-def _focused_on_data(system: System, term: Term, scales: Scales, random: Random) -> Proposal:
+def _flows_on_data(
+    system: System, term: Term, subdivision: Subdivision | None, scales: Scales, random: Random
+) -> tuple[Flow, ...]:
     def log_height(draw: Draw) -> Tensor:
         return Survey.at_rest(term, draw, points_of(system, term, draw), scales).log_height
 
-    if term.rules:
-        return Proposal(term.region)
-    return focused(focused_on_beacons(Proposal(term.region), term.beacons, random), log_height, random)
+    return () if term.rules else focused(Proposal(term.region, subdivision=subdivision), log_height, random).flows
 
 
 def _narrowing(system: System, survey: Survey, random: Random) -> float:

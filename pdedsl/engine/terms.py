@@ -8,6 +8,12 @@ from torch import Tensor
 
 from pdedsl.engine.jets import Channels
 from pdedsl.geometry import Region
+from pdedsl.geometry.region import Boxes
+
+_MOST_NAMED = 12  # coordinates of a point in a message
+
+# From the corners of boxes of the inputs to a lower and an upper bound on each.
+Bounding = Callable[[np.ndarray, np.ndarray], Boxes]
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,25 @@ class Expression:
     # The fields' jet (channel, n, unknown) and the data to the components, (n, component).
     evaluate: Callable[[Tensor, Tensor], Tensor]
     is_plain: bool = False  # whether the features are just the inputs
+
+
+@dataclass(frozen=True, eq=False)
+class Subformula:
+    """A part of a term's data that could make a narrow feature."""
+
+    axes: tuple[int, ...]  # the inputs that it reads
+    bounds: Bounding
+    argument: Bounding | None = None  # if it is a function of one
+    factors: Sequence[Sequence["Subformula"]] = ()  # if it is a product, those inside each factor
+
+
+@dataclass(frozen=True)
+class Centre:
+    """Of a part of the domain that has too little volume to get its due."""
+
+    point: Sequence[float]
+    axes: Sequence[int]  # the inputs along which the distance from it is measured
+    radius: float  # of the part, against the domain's
 
 
 @dataclass(frozen=True)
@@ -55,8 +80,10 @@ class Term:
     region: Region
     interior: bool
     sites: Sequence[Site]
-    # Log-heights of peaks in the data, which can be climbed even where the data underflows or is drowned out.
-    beacons: Sequence[Callable[[Tensor], Tensor]]
+    subformulas: Sequence[Subformula] = ()
+    data_bounds: Sequence[Bounding] = ()  # of each source and coefficient
+    fills_space: bool = False  # it holds throughout space, at all times or at one
+    is_linear: bool = False  # in the fields
     measured: bool = False  # it holds at the rows of a table, up to their noise
     # A term with rules has a site at each node of the first, in place of its point's own place in space.
     # The second is for checking.
@@ -85,10 +112,17 @@ class System:
     space: int  # how many of the inputs; time comes next
     names: Sequence[str]  # of the fields
     guesses: Sequence[float]  # of the inferred constants
+    inputs: Sequence[str]
+    periodic: Sequence[int]  # axes
+    centres: Sequence[Centre]
 
     @property
     def unknowns(self) -> int:
         return len(self.names) - len(self.guesses)
+
+    def describe(self, point: Sequence[float]) -> str:
+        named = [f"{name} = {value:.6g}" for name, value in zip(self.inputs, point, strict=True)]
+        return ", ".join(named if len(named) <= _MOST_NAMED else [*named[: _MOST_NAMED - 1], "...", named[-1]])
 
     def for_checking(self) -> "System":
         return replace(self, terms=[replace(term, rules=term.rules[1:]) for term in self.terms])

@@ -8,10 +8,12 @@ from torch import Tensor
 
 from pdedsl.engine.anchors import Anchors, anchors_of
 from pdedsl.engine.batches import TrainingSet, residual_at
+from pdedsl.engine.checking import checked, worst_misses
 from pdedsl.engine.construction import widened
 from pdedsl.engine.estimation import estimate_of
 from pdedsl.engine.gauss_newton import GaussNewton
 from pdedsl.engine.integrals import flow_for_a_better_rule, with_following_rules
+from pdedsl.engine.judgement import judge
 from pdedsl.engine.krnet import QUICK_BATCH
 from pdedsl.engine.looking import Surveyor
 from pdedsl.engine.memory import Judged, SamplerMemory, TrainingMemory
@@ -20,7 +22,7 @@ from pdedsl.engine.noise import balanced
 from pdedsl.engine.presets import Preset
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.recipes import Recipe
-from pdedsl.engine.records import Estimate
+from pdedsl.engine.records import Estimate, Miss
 from pdedsl.engine.rescaling import remeasured
 from pdedsl.engine.samplers import Sampler
 from pdedsl.engine.sizes import Sizes
@@ -28,7 +30,6 @@ from pdedsl.engine.start import Start
 from pdedsl.engine.stiffness import softened
 from pdedsl.engine.survey import Survey
 from pdedsl.engine.terms import System
-from pdedsl.engine.verdict import judge
 from pdedsl.engine.work import Work, flow_cost
 
 _GROWTH = 1.3
@@ -119,13 +120,17 @@ class Training:
         """Of the best network."""
         best, random = self.best, self._context.random
         if best.estimate is None:
-            network, scales = best.network, self.memory.scales
-            surveys = self._surveyor.under(self._at_rest(self._system.for_checking(), network, random), network)
+            network, scales, system = best.network, self.memory.scales, self._system.for_checking()
+            surveys = self._surveyor.under(self._at_rest(system, network, random), network)
             anchors = self._anchors(surveys, network)
-            best.estimate = estimate_of(network, surveys, anchors, scales, self._sizes, self._work, random)
+            estimate = estimate_of(network, surveys, anchors, scales, self._sizes, self._work, random)
+            best.estimate = checked(estimate, system, network, surveys, scales, self._work.ranks, random)
             if 0 < best.estimate.error < math.inf and 0 < best.judgement.indicator < math.inf:
                 self.memory.error_per_indicator = best.estimate.error / best.judgement.indicator
         return best.estimate
+
+    def misses(self) -> dict[str, Miss]:
+        return worst_misses(self._system, self._resting, self.best.network, self._context.random)
 
     def _anchors(self, surveys: Sequence[Survey], network: Network) -> Anchors:
         return anchors_of(self._system, surveys, self.memory.recipe.rates, network, self._context.random)

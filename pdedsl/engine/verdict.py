@@ -1,98 +1,132 @@
-"""What the residual at fresh points says about a network, and the status that follows from it and the estimate."""
+"""The status of a solve, and its cause. A cause is named only on evidence; otherwise the problem was just not solved."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-import torch
-
-from pdedsl.engine.batches import evaluate
-from pdedsl.engine.network import Network
+from pdedsl.engine.judgement import Judgement
 from pdedsl.engine.records import Estimate, Verdict
-from pdedsl.engine.survey import Survey
-from pdedsl.engine.terms import System
+from pdedsl.engine.start import Start
+from pdedsl.engine.work import INTERRUPTED, OUT_OF_TIME
+from pdedsl.settings import Settings
 
 _FAILING_RESIDUAL = 0.1
 # An answer that is a tenth wrong must fail, and the estimate tends to fall short on the worst answers.
 _FAILING_ESTIMATE = 0.05
 # Well-posed problems leave up to 1e-5 unseen, in proportion to their condition number; others 6e-4 and more.
 _MOST_UNSEEN = 2e-4
+_SOLVED = 1e-2  # a relative residual at which the linearisation is that at a solution
+_ILL_CONDITIONED, _WELL_CONDITIONED = 1e4, 100  # stability constants
+_MOST_RATE = 10  # of the operator's own lengths in half the domain, for a network's failure to mean anything
+_METHODS = "preset", "sampler", "optimizer", "network", "dtype", "points", "width", "depth", "epochs", "batch"
 
 
 @dataclass(frozen=True)
-class Judgement:
-    # Against that of constant fields; the smaller of the ratios in L2 and in L1. The one is harsh on a harmless
-    # spike at a corner, the other on the empty volume round a peak.
-    residual: float
-    # The residual against the solution's own norm, which is roughly in proportion to the error.
-    indicator: float
-    loss: float
-    worst: str  # the term with the largest residual
-    undefined: str | None  # a term and a point where the residual is not a number
+class Evidence:
+    start: Start
+    judgement: Judgement
+    estimate: Estimate
 
+    @property
+    def error(self) -> float:
+        # A network that is stuck is a compromise, which is as far from each demand as the residual says.
+        compromise = self.judgement.residual if self.estimate.is_stuck else 0
+        return max(self.estimate.error, compromise, *self.start.unresolved.values())
 
-def judge(system: System, resting: Sequence[Survey], surveys: Sequence[Survey], network: Network) -> Judgement:
-    driving = [survey for survey in resting if math.isfinite(survey.loss)]
-    # What is left of an offset's last digits, as at an equilibrium, is no residual.
-    rounding = 100 * torch.finfo(network.scale.dtype).eps * float((network.offset / network.scale).abs().max())
-    size = math.sqrt(sum(survey.loss for survey in surveys))
-    size = size if size > rounding else 0.0
-    in_l2 = _ratio(size, math.sqrt(sum(survey.loss for survey in driving)))
-    in_l1 = _ratio(sum(survey.mean_size for survey in surveys), sum(survey.mean_size for survey in driving))
-    inside = next(survey for survey in surveys if survey.term.interior)
-    moved = (evaluate(system.values, network, inside.draw.points) - network.offset) / network.scale
-    return Judgement(
-        residual=min(in_l2, in_l1),
-        indicator=_ratio(size, math.sqrt(inside.weights @ moved.square().mean(-1))),
-        loss=sum(survey.loss for survey in surveys),
-        worst=max(surveys, key=lambda survey: survey.loss).term.label,
-        undefined=next((_where_undefined(survey) for survey in surveys if math.isinf(survey.loss)), None),
-    )
+    @property
+    def is_wrong(self) -> bool:
+        return self.judgement.residual > _FAILING_RESIDUAL or self.error > _FAILING_ESTIMATE or bool(self._loose)
 
+    @property
+    def is_hopeless(self) -> bool:
+        """Whether no smaller residual could make the answer one to trust."""
+        return bool(self._loose) and self.judgement.residual < (_SOLVED if self._is_linear else _SOLVED**3)
 
-def _ratio(size: float, reference: float) -> float:
-    return size / reference if reference > 0 else math.inf if size else 0.0
+    @property
+    def _is_linear(self) -> bool:
+        return all(term.is_linear for term in self.start.system.terms)
 
+    @property
+    def _loose(self) -> list[str]:
+        """The fields of a change that no term notices."""
+        found, names = self.estimate.amplification, self.start.system.names
+        if found and found.is_singular:
+            loose = [share > 0.01 for share in found.shares]
+        elif found and found.is_settled and found.constant > _ILL_CONDITIONED and self._is_linear:
+            loose = []  # what the network's coarser test could not see is seen after all
+        else:
+            loose = [part > _MOST_UNSEEN for part in self.estimate.unseen]
+        return [f"`{name}`" for name, is_loose in zip(names, loose, strict=False) if is_loose]
 
-def _where_undefined(survey: Survey) -> str:
-    point = survey.draw.points[survey.residual.abs().nan_to_num(math.inf).amax(-1).argmax()]
-    place = ", ".join(f"{coordinate:.6g}" for coordinate in point.tolist())
-    return f"the residual is not a finite number at ({place}) in {survey.term.label}"
+    @property
+    def _conflicts(self) -> bool:
+        """No change lowers the residual, and not because the problem is too hard for any to be found."""
+        found, start = self.estimate.amplification, self.start
+        if not self.estimate.is_stuck or (found and found.removable > 0.5):
+            return False
+        is_tame = max(start.stiffness.rates) < _MOST_RATE and not start.peaked
+        return is_tame and (not found or found.constant < _WELL_CONDITIONED)
 
+    def verdict(self, settings: Settings, reason: str) -> Verdict:
+        if self.judgement.undefined:
+            advice = "Look for a root, logarithm or quotient that fails there."
+            return Verdict("failed", f"{self.judgement.undefined}\n{advice}")
+        if self.is_wrong:
+            return Verdict("failed", self._cause() or self._not_solved(settings, reason))
+        if not self.estimate.is_noise_known:
+            return Verdict(
+                "budget",
+                "the data has too few rows to tell its noise from the fit, so the standard errors are unknown, "
+                "and the estimate holds only if the rows are exact",
+            )
+        if self.error <= settings.tol:
+            return Verdict("converged", f"the estimated error is under the tolerance of {settings.tol:g}")
+        conflict = f"; the conditions seem to conflict, most of all in {self.judgement.worst}" * self._conflicts
+        return Verdict("budget", f"stopped because {reason}{conflict}")
 
-def is_undetermined(estimate: Estimate) -> bool:
-    return max(estimate.unseen, default=0) > _MOST_UNSEEN
+    def _cause(self) -> str | None:
+        found, residual, system = self.estimate.amplification, self.judgement.residual, self.start.system
+        for label, share in self.start.unresolved.items():
+            if share > _FAILING_ESTIMATE:
+                return f"{label} has a feature that is too narrow for the arithmetic to resolve\nWiden it."
+        if found and found.is_growth and found.constant > _ILL_CONDITIONED:
+            return (
+                f"not solved: the equations amplify errors at least {found.constant:.0e} times over the time span\n"
+                "Solve over a shorter span. If diffusion runs against the direction of time, the problem is ill-posed."
+            )
+        is_singular = found.is_singular if found else bool(self._loose)
+        # An operator that is blind to some change also cannot reach every right-hand side.
+        is_out_of_reach = is_singular and (found.removable < 0.5 if found else self.estimate.is_stuck)
+        if self._is_linear and residual > _SOLVED and (self._conflicts or is_out_of_reach):
+            return (
+                f"no change lowers the relative residual from {residual:.2g}, most of it in {self.judgement.worst}\n"
+                "The problem probably has no solution. Check that the conditions agree with each other, with the "
+                "equations and with any data; given only fluxes, for example, they must balance the source."
+            )
+        if self._loose and (residual < _SOLVED or (found and is_singular and self._is_linear)):
+            return (
+                f"the solution is not unique: {', '.join(self._loose)} can change and no equation or condition "
+                "notices\nAdd the boundary or initial condition that is missing, or fix the free level or amplitude "
+                "with a `constraint`, at a point or on a mean."
+            )
+        if self.estimate.kink:
+            return (
+                f"not solved: the answer has a kink near {self.estimate.kink} that a viscosity solution cannot have\n"
+                "Add a little diffusion to the equation, which picks that solution."
+            )
+        if self.estimate.is_mostly_noise and self.estimate.error > _FAILING_ESTIMATE:
+            return (
+                f"the misfit of the data leaves `{system.names[self.estimate.worst_field]}` uncertain by "
+                f"{self.estimate.error:.0%}\nGive more rows or more telling ones, or check that the model fits them."
+            )
+        return None
 
-
-def verdict_of(system: System, judgement: Judgement, estimate: Estimate, tol: float, reason: str) -> Verdict:
-    if judgement.undefined:
-        return Verdict("failed", f"{judgement.undefined}\nLook for a root, logarithm or quotient that fails there.")
-    is_wrong = judgement.residual > _FAILING_RESIDUAL or estimate.error > _FAILING_ESTIMATE
-    # An operator that is blind to some change also cannot reach every right-hand side.
-    if (is_wrong and estimate.is_stuck) or (judgement.residual > _FAILING_RESIDUAL and is_undetermined(estimate)):
-        return Verdict(
-            "failed",
-            f"no change lowers the relative residual from {judgement.residual:.2g}, most of it in {judgement.worst}\n"
-            "The problem probably has no solution. Check that the conditions agree with each other, with the "
-            "equations and with any data; given only fluxes, for example, they must balance the source.",
+    def _not_solved(self, settings: Settings, reason: str) -> str:
+        if reason in (INTERRUPTED, OUT_OF_TIME) or settings.stages:
+            advice = "It was cut short, so resume it or allow it more."
+        elif any(getattr(settings, name) != getattr(Settings(), name) for name in _METHODS):
+            advice = "Try the default settings."
+        else:
+            advice = "A smaller domain or time span, broader features or another seed may help."
+        return (
+            f"not solved: when {reason}, the estimated error was {self.error:.2g} and the relative residual "
+            f"{self.judgement.residual:.2g}, most of it in {self.judgement.worst}\n{advice}"
         )
-    if is_undetermined(estimate):
-        loose = [f"`{name}`" for name, part in zip(system.names, estimate.unseen, strict=True) if part > _MOST_UNSEEN]
-        return Verdict(
-            "failed",
-            f"the solution is not unique: {', '.join(loose)} can change and no equation or condition notices\n"
-            "Add the boundary or initial condition that is missing, or fix the free level or amplitude with a "
-            "`constraint`, at a point or on a mean.",
-        )
-    if is_wrong:
-        return Verdict(
-            "failed",
-            f"when {reason}, the estimated error was {estimate.error:.2g} and the relative residual "
-            f"{judgement.residual:.2g}, most of it in {judgement.worst}\n"
-            "Check that the conditions and any data allow just one solution. If they do, try the default settings, "
-            "another seed, or a smaller domain or time span.",
-        )
-    if estimate.error <= tol:
-        return Verdict("converged", f"the estimated error is under the tolerance of {tol:g}")
-    conflict = f"; the conditions seem to conflict, most of all in {judgement.worst}" if estimate.is_stuck else ""
-    return Verdict("budget", f"stopped because {reason}{conflict}")

@@ -14,7 +14,7 @@ from pdedsl.geometry.composite import Intersection
 from pdedsl.geometry.interior import Interior
 from pdedsl.geometry.parts import Part, Plane
 from pdedsl.geometry.patches import FaceChoice, face_planes, patch_of
-from pdedsl.geometry.region import DoublePrecision, Nowhere, Placement, ProductRegion, Region, side_by_side
+from pdedsl.geometry.region import DoublePrecision, Nowhere, Placement, ProductRegion, Region, Within, side_by_side
 from pdedsl.geometry.shape import (
     ROUNDING,
     Bounds,
@@ -35,9 +35,12 @@ class Boundary(DoublePrecision):
     """The boundary of a shape with its outward normals, uniform by measure.
 
     With `parts`, only what lies on them. With `all_but`, also everything that lies on none of those.
+    With `fairness`, the surface of each atom gets at least that times an equal share of the cube, however small it is.
     """
 
-    def __init__(self, shape: Shape, parts: Sequence[Part] = (), all_but: Sequence[Part] | None = None) -> None:
+    def __init__(
+        self, shape: Shape, parts: Sequence[Part] = (), all_but: Sequence[Part] | None = None, fairness: float = 0.0
+    ) -> None:
         if not parts and all_but is None:
             all_but = ()
         planes, surfaces = _by_kind(shape, parts)
@@ -52,7 +55,7 @@ class Boundary(DoublePrecision):
         if all_but is not None:
             planes, surfaces = _by_kind(shape, (*parts, *all_but))
             patches += _patches(shape, shape, FaceChoice(never=planes), shape.bounds, excluded=surfaces)
-        super().__init__(side_by_side(patches) if patches else Nowhere(shape.bounds[0], has_normals=True))
+        super().__init__(side_by_side(patches, fairness) if patches else Nowhere(shape.bounds[0], has_normals=True))
         self.shape = shape
 
 
@@ -120,7 +123,7 @@ def _interior_within(shape: Shape, window: Bounds) -> Region | None:
 
 
 @dataclass(eq=False)
-class _Trimmed(Region):
+class _Trimmed(Within):
     """The points of `patch` on the boundary of `shape`, on all of `required` and on none of `avoided`."""
 
     patch: Region
@@ -130,7 +133,7 @@ class _Trimmed(Region):
     reach: Array  # the length of a small step along each axis
 
     def __post_init__(self) -> None:
-        self.cube_dimension, self.log_cover = self.patch.cube_dimension, self.patch.log_cover
+        super().__init__(self.patch)
 
     def place(self, cube: Array) -> Placement:
         xp = namespace(cube)

@@ -1,7 +1,7 @@
 """Maps from the unit cube onto the inside of a shape."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +10,7 @@ from pdedsl.geometry.arrays import Array, constant, namespace, row_norms, specia
 from pdedsl.geometry.composite import Composite, Difference, Operation, Union
 from pdedsl.geometry.polygon import Polygon
 from pdedsl.geometry.region import (
+    Boxes,
     DoublePrecision,
     Filtered,
     Nowhere,
@@ -17,6 +18,7 @@ from pdedsl.geometry.region import (
     ProductRegion,
     Region,
     Shares,
+    hull_of_corners,
     inside_unit,
     side_by_side,
 )
@@ -113,6 +115,16 @@ def gaussian_directions(cube: Array) -> tuple[Array, Array]:
     return vectors / lengths[:, None], lengths
 
 
+def enclose_radial(low: np.ndarray, high: np.ndarray, ball: Ball, radii: Callable[[Array], Array]) -> Boxes:
+    """For a map that moves each such vector to the ball's centre plus its direction times `radii(length)`."""
+    ends = special_functions(low).ndtri(inside_unit(np.stack([low, high])))
+    shortest, longest = row_norms(np.clip(0, *ends)) + 1e-100, row_norms(abs(ends).max(0)) + 1e-100
+    # The longer a vector is, the less it is stretched.
+    images = np.concatenate([ends * (radii(length) / length)[:, None] for length in (shortest, longest)])
+    images = images.clip(-ball.radius, ball.radius) + ball.centre
+    return images.min(0), images.max(0)
+
+
 class _RadialMap(Region):
     """Cube to Gaussian to ball: smooth, and uniform with no rejection in any dimension."""
 
@@ -122,15 +134,20 @@ class _RadialMap(Region):
         self.log_cover = log_ball_volume(ball.dimension, ball.radius)
 
     def place(self, cube: Array) -> Placement:
-        xp = namespace(cube)
         directions, lengths = gaussian_directions(cube)
+        return self._accept(constant(self._ball.centre, cube) + self._radii(lengths)[:, None] * directions)
+
+    def enclose(self, low: np.ndarray, high: np.ndarray) -> Boxes:
+        return enclose_radial(low, high, self._ball, self._radii)
+
+    def _radii(self, lengths: Array) -> Array:
+        xp = namespace(lengths)
         half, energy = self.cube_dimension / 2, lengths * lengths / 2
-        enclosed = special_functions(cube).gammainc(constant(half, cube), energy)
+        enclosed = special_functions(lengths).gammainc(constant(half, lengths), energy)
         # In high dimension that probability underflows, and the first term of its series takes over.
         first_term = half * xp.log(energy) - energy - math.lgamma(half + 1)
         log_enclosed = xp.where(enclosed > 1e-290, xp.log(xp.clip(enclosed, 1e-290, 1.0)), first_term)
-        radii = self._ball.radius * xp.exp(log_enclosed / self.cube_dimension)
-        return self._accept(constant(self._ball.centre, cube) + radii[:, None] * directions)
+        return self._ball.radius * xp.exp(log_enclosed / self.cube_dimension)
 
 
 class _Trapezoids(Region):
@@ -162,3 +179,9 @@ class _Trapezoids(Region):
         along = share * (left_gap + right_gap) / (left_gap + gap)
         floor = left_floor + along * (right_floor - left_floor)
         return self._accept(xp.stack([left + along * width, floor + cube[:, 1] * gap], axis=1))
+
+    def seams(self, axis: int) -> np.ndarray:
+        return self._shares.seams(axis)
+
+    def enclose(self, low: np.ndarray, high: np.ndarray) -> Boxes:
+        return hull_of_corners(self, low, high)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdedsl.geometry.arrays import Array, constant, filled, indices, namespace
-from pdedsl.geometry.interior import gaussian_directions, log_ball_volume
+from pdedsl.geometry.interior import enclose_radial, gaussian_directions, log_ball_volume
 from pdedsl.geometry.parts import Plane
 from pdedsl.geometry.polygon import Polygon, cross
-from pdedsl.geometry.region import Placement, Region, Shares
+from pdedsl.geometry.region import Boxes, Placement, Region, Shares, hull_of_corners
 from pdedsl.geometry.shape import ROUNDING, Ball, Bounds, Product, Shape, Tolerance, overlap
 
 
@@ -124,6 +124,9 @@ class _Faces(Region):
         points[own], normals[own] = constant(self.values, cube)[face], constant(self.signs, cube)[face]
         return self._accept(points, normals)
 
+    def seams(self, axis: int) -> np.ndarray:
+        return self.shares.seams(axis)
+
 
 def _edges(starts: Array, ends: Array, choice: FaceChoice, window: Bounds) -> Region | None:
     steps = ends - starts
@@ -157,6 +160,9 @@ class _Edges(Region):
         points = constant(self._starts, cube)[edge] + along[:, None] * constant(self._steps, cube)[edge]
         return self._accept(points, constant(self._normals, cube)[edge])
 
+    def seams(self, axis: int) -> np.ndarray:
+        return self._shares.seams(axis)
+
 
 def _sphere(ball: Ball, window: Bounds) -> Region | None:
     low, high = np.array(window) - ball.centre
@@ -181,6 +187,17 @@ class _Sphere(Region):
     def place(self, cube: Array) -> Placement:
         normals = gaussian_directions(cube)[0] if self._ball.dimension > 3 else self._by_angle(cube)
         return self._accept(constant(self._ball.centre, cube) + self._ball.radius * normals, normals)
+
+    def seams(self, axis: int) -> np.ndarray:
+        if self._ball.dimension > 3:
+            return np.empty(0)
+        quarters = (np.arange(-8, 9) * math.pi / 2 - self._first_angle) / self._sweep
+        return np.array([0.5]) if axis else quarters[(quarters > 1e-9) & (quarters < 1 - 1e-9)]
+
+    def enclose(self, low: np.ndarray, high: np.ndarray) -> Boxes:
+        if self._ball.dimension > 3:
+            return enclose_radial(low, high, self._ball, lambda _: self._ball.radius)
+        return hull_of_corners(self, low, high) if self._ball.dimension == 3 else super().enclose(low, high)
 
     def _by_angle(self, cube: Array) -> Array:
         xp = namespace(cube)

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,9 @@ import numpy as np
 from pdedsl.geometry.arrays import Array, constant, filled, namespace, widened
 
 _INSIDE_UNIT = (2.0**-53, 1 - 2.0**-53)
+_OFF_A_SEAM = 2.0**-47
+
+Boxes = tuple[np.ndarray, np.ndarray]  # lowest and highest corners, (box, coordinate)
 
 
 class Placement(NamedTuple):
@@ -44,23 +48,45 @@ class Region(ABC):
     """A deterministic map from the open unit cube that covers a set evenly, and may reject what else it covers."""
 
     cube_dimension: int
-    log_cover: float  # `log_measure` at every accepted point
+    log_cover: float  # of the measure of all that it covers; if evenly, also `log_measure` at every accepted point
     fixed_count = 1  # of its points, if the cube has no dimensions
 
     @abstractmethod
     def place(self, cube: Array) -> Placement:
         """The images of `cube`, (n, cube_dimension), with its dtype and on its device."""
 
+    def seams(self, axis: int) -> np.ndarray:
+        """Where along an axis of the cube the map jumps or turns back, in rising order."""
+        return np.empty(0)
+
+    def enclose(self, low: np.ndarray, high: np.ndarray) -> Boxes:
+        """Boxes round the images of boxes of the cube that cross no seam.
+
+        Two corners will do where each coordinate rises or falls with just one of the cube's.
+        """
+        ends = self.place(low + _OFF_A_SEAM).points, self.place(high - _OFF_A_SEAM).points
+        return np.minimum(*ends), np.maximum(*ends)
+
     def _accept(self, points: Array, normals: Array | None = None) -> Placement:
         return Placement(points, filled((points.shape[0],), self.log_cover, points), normals)
 
 
-class DoublePrecision(Region):
-    """Works in double precision and rounds once, so that single precision rejects the same points."""
+class Within(Region):
+    """Puts each point where another region does, and may reject more."""
 
     def __init__(self, region: Region) -> None:
         self._region = region
         self.cube_dimension, self.log_cover = region.cube_dimension, region.log_cover
+
+    def seams(self, axis: int) -> np.ndarray:
+        return self._region.seams(axis)
+
+    def enclose(self, low: np.ndarray, high: np.ndarray) -> Boxes:
+        return self._region.enclose(low, high)
+
+
+class DoublePrecision(Within):
+    """Works in double precision and rounds once, so that single precision rejects the same points."""
 
     def place(self, cube: Array) -> Placement:
         xp = namespace(cube)
@@ -123,13 +149,23 @@ class ProductRegion(Region):
             normals = xp.concat([xp.zeros_like(p.points) if p.normals is None else p.normals for p in (a, b)], axis=1)
         return Placement(xp.concat([a.points, b.points], axis=1), a.log_measure + b.log_measure, normals)
 
+    def seams(self, axis: int) -> np.ndarray:
+        split = self._first.cube_dimension
+        return self._first.seams(axis) if axis < split else self._second.seams(axis - split)
 
-class Filtered(Region):
+    def enclose(self, low: np.ndarray, high: np.ndarray) -> Boxes:
+        split = self._first.cube_dimension
+        a = self._first.enclose(low[:, :split], high[:, :split])
+        b = self._second.enclose(low[:, split:], high[:, split:])
+        return np.hstack([a[0], b[0]]), np.hstack([a[1], b[1]])
+
+
+class Filtered(Within):
     """The points of `region` for which `keep(points, normals)` is true."""
 
     def __init__(self, region: Region, keep: Callable[[Array, Array | None], Array]) -> None:
-        self._region, self._keep = region, keep
-        self.cube_dimension, self.log_cover = region.cube_dimension, region.log_cover
+        super().__init__(region)
+        self._keep = keep
 
     def place(self, cube: Array) -> Placement:
         placement = self._region.place(cube)
@@ -143,12 +179,16 @@ class Shares:
         largest = np.max(log_measures)
         running = np.cumsum(np.exp(np.asarray(log_measures) - largest))
         self.log_total = float(largest + np.log(running[-1]))
-        self._ends = np.concatenate([[0.0], running / running[-1]])
+        self.ends = np.concatenate([[0.0], running / running[-1]])
+
+    def seams(self, axis: int) -> np.ndarray:
+        """Of a region that divides its first axis so."""
+        return np.empty(0) if axis else self.ends[1:-1]
 
     def pick(self, coordinate: Array) -> tuple[Array, Array]:
         """The piece that each coordinate falls in, and how far along it, which is again uniform."""
         xp = namespace(coordinate)
-        ends = constant(self._ends, coordinate)
+        ends = constant(self.ends, coordinate)
         coordinate = inside_unit(coordinate)
         piece = xp.searchsorted(ends, coordinate, side="right") - 1
         return piece, inside_unit((coordinate - ends[piece]) / (ends[piece + 1] - ends[piece]))
@@ -160,13 +200,19 @@ def inside_unit(values: Array) -> Array:
 
 
 class Mixture(Region):
-    """Regions that do not overlap, side by side along the first cube coordinate."""
+    """Regions that do not overlap, side by side along the first cube coordinate.
 
-    def __init__(self, pieces: Sequence[Region]) -> None:
+    Each has at least `fairness` times an equal share of the cube, and the `log_measure` that makes up for it.
+    """
+
+    def __init__(self, pieces: Sequence[Region], fairness: float = 0.0) -> None:
         self._pieces = pieces
-        self._shares = Shares([piece.log_cover for piece in pieces])
+        covers = np.array([piece.log_cover for piece in pieces])
         self.cube_dimension = max(1, *(piece.cube_dimension for piece in pieces))
-        self.log_cover = self._shares.log_total
+        self.log_cover = Shares(covers).log_total
+        claims = np.maximum(covers, self.log_cover + math.log(fairness / len(pieces))) if fairness else covers
+        self._shares = Shares(claims)
+        self._log_measures = self._shares.log_total + np.minimum(covers - claims, 0)
 
     def place(self, cube: Array) -> Placement:
         xp = namespace(cube)
@@ -181,11 +227,34 @@ class Mixture(Region):
                 placements.append(piece.place(grouped[start : start + count, : piece.cube_dimension]))
             start += count
         placement = concatenate(placements).rows(xp.argsort(order))
-        return self._accept(placement.points, placement.normals).keeping(placement.accepted)
+        return placement._replace(log_measure=constant(self._log_measures, cube)[chosen]).keeping(placement.accepted)
+
+    def seams(self, axis: int) -> np.ndarray:
+        inner = [piece.seams(axis) if axis < piece.cube_dimension else np.empty(0) for piece in self._pieces]
+        if not axis:
+            inner = [a + (b - a) * seams for (a, b), seams in zip(pairwise(self._shares.ends), inner, strict=True)]
+        return np.unique(np.concatenate([self._shares.seams(axis), *inner]))
+
+    def enclose(self, low: np.ndarray, high: np.ndarray) -> Boxes:
+        chosen, _ = self._shares.pick((low[:, 0] + high[:, 0]) / 2)
+        boxes = np.empty((2, len(low), self.place(low[:0]).points.shape[1]))
+        for index in np.unique(chosen):
+            piece, rows, (start, end) = self._pieces[index], chosen == index, self._shares.ends[index : index + 2]
+            corners = np.stack([low[rows], high[rows]])
+            corners[..., 0] = (corners[..., 0] + [[_OFF_A_SEAM], [-_OFF_A_SEAM]] - start) / (end - start)
+            boxes[:, rows] = piece.enclose(*corners[..., : piece.cube_dimension])
+        return boxes[0], boxes[1]
 
 
-def side_by_side(pieces: Sequence[Region]) -> Region:
-    return pieces[0] if len(pieces) == 1 else Mixture(pieces)
+def side_by_side(pieces: Sequence[Region], fairness: float = 0.0) -> Region:
+    return pieces[0] if len(pieces) == 1 else Mixture(pieces, fairness)
+
+
+def hull_of_corners(region: Region, low: np.ndarray, high: np.ndarray) -> Boxes:
+    """`enclose` for a map of the unit square whose coordinates each rise or fall along both axes."""
+    ends = low + _OFF_A_SEAM, high - _OFF_A_SEAM
+    corners = np.stack([region.place(np.column_stack([a[:, 0], b[:, 1]])).points for a in ends for b in ends])
+    return corners.min(0), corners.max(0)
 
 
 _MOST_DRAWS = 400_000

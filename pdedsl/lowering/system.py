@@ -11,12 +11,14 @@ from torch import Tensor
 
 from pdedsl.engine.jets import Channel, Channels
 from pdedsl.engine.terms import Expression, Site, System, Term, nodes_for
-from pdedsl.lowering.beacons import log_heights
+from pdedsl.lowering.centres import centres_of
 from pdedsl.lowering.features import Features, features_of
+from pdedsl.lowering.linearity import is_linear
 from pdedsl.lowering.quadrature import quadrature
 from pdedsl.lowering.separation import separate
 from pdedsl.lowering.source import Function, Module
-from pdedsl.problem import MEASURED, VOLUME, AcrossInterface, AtRows, Formula, Inside, OverSpace, Partial, Problem
+from pdedsl.lowering.subformulas import data_bounds, subformulas
+from pdedsl.problem import MEASURED, VOLUME, AcrossInterface, AtRows, AtTime, Formula, Inside, OverSpace, Partial, Problem
 from pdedsl.problem import Term as StatedTerm
 from pdedsl.regions import classical_derivative, input_bounds, region_of
 
@@ -49,6 +51,9 @@ def lower(problem: Problem) -> Lowered:
         space=len(problem.space),
         names=problem.fields,
         guesses=list(problem.inferred.values()),
+        inputs=[symbol.name for symbol in problem.inputs],
+        periodic=problem.periodic,
+        centres=centres_of(problem),
     )
     return Lowered(system, writer.module.source)
 
@@ -69,7 +74,11 @@ def _lower_term(problem: Problem, term: StatedTerm, writer: "_Writer") -> Term:
         region,
         interior=isinstance(place, Inside),
         sites=_JUMP if isinstance(place, AcrossInterface) else _HERE,
-        beacons=writer.beacons(formula.components),
+        # The equation's own points find the data about an interface.
+        subformulas=() if isinstance(place, AcrossInterface) else subformulas(formula.components, problem.inputs),
+        data_bounds=data_bounds(formula.components, problem.inputs),
+        fills_space=isinstance(place, Inside | AtTime),
+        is_linear=is_linear(formula),
         measured=isinstance(place, AtRows),
         rules=rules,
     )
@@ -87,10 +96,6 @@ def lower_exact(problem: Problem) -> Callable[[Tensor], dict[str, Tensor]]:
     """For reports: from points to each exact field there."""
     fields = _Writer(problem).pointwise(list(problem.exact.values()))
     return lambda points: dict(zip(problem.exact, fields(points), strict=True))
-
-
-def lower_beacons(problem: Problem, expressions: Sequence[sympy.Expr]) -> list[Callable[[Tensor], Tensor]]:
-    return _Writer(problem).beacons(expressions)
 
 
 def _arrow(problem: Problem) -> int:
@@ -152,15 +157,6 @@ class _Writer:
         function = self._reading_points(self.module.unused_name("place"), expressions)
         function.add(f"return [{', '.join(function.compute(expressions))}]")
         return self.module.define(function)
-
-    def beacons(self, expressions: Sequence[sympy.Expr]) -> list[Callable[[Tensor], Tensor]]:
-        functions = []
-        for height in log_heights(expressions, self._problem.inputs):
-            comment = "a log-height that leads the sampler to a small feature of the data"
-            function = self._reading_points(self.module.unused_name("beacon"), [height], comment)
-            function.add(f"return {function.compute([height])[0]}")
-            functions.append(self.module.define(function))
-        return functions
 
     def _reading_points(self, name: str, expressions: Sequence[sympy.Basic], comment: str = "") -> Function:
         function = Function(name, "points, normals=None", "points[:, 0]", comment)

@@ -7,12 +7,14 @@ import torch
 from torch import Tensor
 
 from pdedsl.engine.batches import evaluate
-from pdedsl.engine.focusing import focused, focused_on_beacons, log_square
+from pdedsl.engine.bisection import locate
+from pdedsl.engine.focusing import focused, log_square
 from pdedsl.engine.network import Network
 from pdedsl.engine.proposal import Draw, Proposal
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.terms import System
-from pdedsl.lowering import lower_beacons, lower_exact
+from pdedsl.lowering import lower_exact
+from pdedsl.lowering.subformulas import subformulas
 from pdedsl.problem import Problem
 
 _POINTS, _FEW_POINTS = 100_000, 8000
@@ -38,8 +40,8 @@ class Accuracy:
             return
         self._exact_fields = lower_exact(problem)
         random.restart("accuracy")
-        beacons = lower_beacons(problem, list(problem.exact.values()))
-        proposal = focused_on_beacons(Proposal(system.domain), beacons, random)
+        located = locate(system.domain, subformulas(list(problem.exact.values()), problem.inputs), (), (), random)
+        proposal = Proposal(system.domain, subdivision=located.subdivision)
         self._proposal = focused(proposal, lambda draw: log_square(self._exact(draw.points)), random)
         self._few = self._proposal.draw(_FEW_POINTS, random)
 

@@ -1,0 +1,54 @@
+"""What an answer is put to before it is given, beyond the correction that a wider network would make."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from pdedsl.engine.amplification import amplification_of
+from pdedsl.engine.batches import residual_at
+from pdedsl.engine.extrema import highest
+from pdedsl.engine.network import Network
+from pdedsl.engine.randomness import Random
+from pdedsl.engine.ranks import Ranks
+from pdedsl.engine.records import Estimate, Miss
+from pdedsl.engine.scales import Scales
+from pdedsl.engine.survey import Survey, points_at
+from pdedsl.engine.terms import System, Term
+from pdedsl.engine.viscosity import inadmissible_kink
+
+
+def checked(
+    estimate: Estimate,
+    system: System,
+    network: Network,
+    surveys: Sequence[Survey],
+    scales: Scales,
+    ranks: Ranks,
+    random: Random,
+) -> Estimate:
+    if not all(math.isfinite(survey.loss) for survey in surveys) or not estimate.norms:
+        return estimate
+    random = Random(random.fresh_seed(), random.device, random.dtype)  # so that all ranks' streams stay in step
+    norms = scales.size.new_tensor(estimate.norms, dtype=torch.float64)
+    amplification = ranks.led(lambda: amplification_of(system, network, surveys, scales, norms, random))
+    kink = ranks.led(lambda: inadmissible_kink(system, network, surveys, scales, random))
+    error = max(estimate.error, amplification.error if amplification else 0, kink.height if kink else 0)
+    place = system.describe(kink.point) if kink and kink.height > estimate.error else None
+    return replace(estimate, error=error, amplification=amplification, kink=place)
+
+
+def worst_misses(system: System, surveys: Sequence[Survey], network: Network, random: Random) -> dict[str, Miss]:
+    """Of each condition that holds point by point."""
+
+    def miss(term: Term, survey: Survey) -> Miss:
+        def height(points: Tensor, normals: Tensor | None) -> Tensor:
+            ones = points.new_ones(len(points), term.expression.components)
+            return residual_at(term, points_at(system, term, points, normals), ones, network).abs().amax(-1)
+
+        return Miss(*highest(term.region, height, survey.draw, random))
+
+    conditions = [survey for survey in surveys if not (survey.term.interior or survey.term.measured)]
+    return {survey.term.label: miss(survey.term, survey) for survey in conditions if survey.term.site_count == 1}

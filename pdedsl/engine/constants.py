@@ -1,0 +1,41 @@
+"""The size at which an inferred constant matters, from the terms that read it, whatever its guess or its value."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from pdedsl.engine.scales import Scales
+from pdedsl.engine.survey import Survey
+
+_POINTS = 64
+_FELT, _UNFELT = 0.1, 1e-3  # of all that the unknowns do to a residual
+_MOST_DECADES = 30
+
+
+def natural_sizes(surveys: Sequence[Survey], scales: Scales, unknowns: int) -> Tensor:
+    """For each constant, the change that would do as much to some residual as a typical change of the unknowns."""
+    return scales.size[unknowns:] / _influence(surveys, scales, unknowns)
+
+
+def with_felt_constants(surveys: Sequence[Survey], scales: Scales, unknowns: int) -> Scales:
+    """Steps of the size of a guess that no residual feels would never get anywhere."""
+    first = scales.size
+    rising = _influence(surveys, scales, unknowns) < _UNFELT
+    for _ in range(_MOST_DECADES):
+        if not rising.any():
+            break
+        scales = replace(scales, size=torch.cat([first[:unknowns], scales.size[unknowns:] * 10**rising.int()]))
+        rising &= _influence(surveys, scales, unknowns) < _FELT
+    return replace(scales, size=torch.cat([first[:unknowns], first[unknowns:].where(rising, scales.size[unknowns:])]))
+
+
+def _influence(surveys: Sequence[Survey], scales: Scales, unknowns: int) -> Tensor:
+    shares = [torch.zeros_like(scales.size[None, unknowns:])]
+    for survey in surveys if len(scales.size) > unknowns else ():
+        # Where the data is, which a constant may multiply.
+        some = survey.shares.argsort(descending=True, stable=True)[: _POINTS // survey.term.site_count + 1]
+        parts = scales.sensitivities(survey.term, survey.points[some]).sum((1, 2))
+        shares.append((parts[:, unknowns:] / parts[:, :unknowns].sum(1, keepdim=True)).nan_to_num(0, 0, 0))
+    return torch.cat(shares).amax(0)

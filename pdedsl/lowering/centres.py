@@ -1,0 +1,38 @@
+"""The places that volume hides: the middle of a domain in high dimension, and the surroundings of any small part."""
+
+import numpy as np
+
+from pdedsl.engine.terms import Centre
+from pdedsl.geometry import Product, Shape
+from pdedsl.problem import Problem
+from pdedsl.regions import input_bounds
+
+_LEAST_DIMENSION = 4
+_SMALL = 0.05  # a part's extent against the domain's
+
+
+def centres_of(problem: Problem) -> list[Centre]:
+    low, high = np.array(input_bounds(problem))
+    space, middle = len(problem.space), (low + high) / 2
+    all_but_time = [axis for axis, symbol in enumerate(problem.inputs) if symbol != problem.time]
+    is_high = len(all_but_time) >= _LEAST_DIMENSION
+    centres = {(*middle,): Centre(middle.tolist(), all_but_time, 1.0)} if is_high else {}
+    for first, atom in _atoms(problem.shape, 0) if problem.shape else ():
+        own, point = np.arange(first, first + atom.dimension), middle.copy()
+        start, end = np.array(atom.bounds)
+        point[own], ratios = (start + end) / 2, (end - start) / (high - low)[own]
+        if (point < low).any() or (point > high).any():
+            continue
+        if (small := ratios < _SMALL).sum() > 1:
+            centres[(*point, *small)] = Centre(point.tolist(), own[small].tolist(), float(ratios[small].max()))
+        elif space >= _LEAST_DIMENSION:
+            centres.setdefault((*point,), Centre(point.tolist(), all_but_time, 1.0))
+    return list(centres.values())
+
+
+def _atoms(shape: Shape, first: int) -> list[tuple[int, Shape]]:
+    """Each with its first axis. The factors of a product may have small parts of their own."""
+    atoms = [(first, atom) for atom in shape.atoms]
+    if isinstance(shape, Product):
+        atoms += _atoms(shape.a, first) + _atoms(shape.b, first + shape.a.dimension)
+    return atoms
