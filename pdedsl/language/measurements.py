@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,21 +15,31 @@ from pdedsl.language.evaluator import Evaluator
 from pdedsl.language.syntax import Node, Script
 from pdedsl.problem import MEASURED, AtRows, Term
 from pdedsl.regions import near_domain
-from pdedsl.tables import Table, read_table
+from pdedsl.tables import Names, Table, read_table
 
 FileReader = Callable[[str], bytes]  # from the name in the model; raises `Refusal`
 
 
+class TableFiles(NamedTuple):
+    read: FileReader
+    dispensable: bool  # to a stored run, which must open even if an older pdedsl took a table that this one refuses
+
+
 class Measurements:
-    def __init__(self, script: Script, evaluator: Evaluator, read_file: FileReader) -> None:
-        self._evaluator, self._read_file = evaluator, read_file
+    def __init__(self, script: Script, evaluator: Evaluator, files: TableFiles) -> None:
+        self._evaluator, self._read_file = evaluator, files.read
         self.files: dict[str, bytes] = {}
         self.terms: list[Term] = []
         self._references: dict[str, list[AtRows]] = {}
         self._lines: dict[tuple[str, str], int] = {}  # by statement word and file name
         for statement in script.all("data", "reference"):
-            with evaluator.report.attempt(statement.children[0].span):
-                self._read(statement)
+            with evaluator.report.attempt(span := statement.children[0].span):
+                try:
+                    self._read(statement)
+                except Refusal as refusal:
+                    if not files.dispensable:
+                        raise
+                    evaluator.report.warn(span, f"this table is left out: {refusal.message}", refusal.help)
 
     def references(self) -> dict[str, AtRows]:
         return {name: _joined(pieces) for name, pieces in self._references.items()}
@@ -66,13 +77,13 @@ class Measurements:
             raise AlreadyReported  # its column would seem to be missing
         try:
             inputs = [symbol.name for symbol in frame.inputs]
-            return read_table(self.files[name], name, inputs, fields, limits.ROWS[word])
+            return read_table(self.files[name], name, Names(inputs, fields, frame.fields), limits.ROWS[word])
         except InputError as error:
             message, _, help = str(error).partition("; ")
             raise Refusal(message, help) from None
 
     def _warn_of_near_names(self, name: Node, table: Table) -> None:
-        """`V` or `v (m/s)` was probably meant for the unknown `v`."""
+        """`V` or `v_measured` was probably meant for the unknown `v`."""
         lacking = {each.lower(): each for each in self._evaluator.calculus.frame.unknowns if each not in table.optional}
         for heading in table.ignored:
             stem = re.split(r"[\W_]", re.sub(r"\[(\d+)]", r"\1", heading))[0]

@@ -17,7 +17,7 @@ from pdedsl.language.exact import ExactSolution
 from pdedsl.language.frame import establish_frame
 from pdedsl.language.inference import read_guesses, refuse_immovable
 from pdedsl.language.interfaces import Interfaces
-from pdedsl.language.measurements import FileReader, Measurements
+from pdedsl.language.measurements import Measurements, TableFiles
 from pdedsl.language.measures import expressions_of, read_measures
 from pdedsl.language.relations import refuse_integrals
 from pdedsl.language.scope import Scope
@@ -35,22 +35,22 @@ class _Opened(NamedTuple):
     evaluator: Evaluator
 
 
-def build_problem(blank: Problem, filename: str, read_file: FileReader) -> Problem:
+def build_problem(blank: Problem, filename: str, files: TableFiles) -> Problem:
     """`blank` has only a name, the text and the overrides."""
     report = Report()
     script, evaluator = _open(blank, filename, report)
     with report.attempt(script.source.whole.part(0, 0)):
-        problem = _checked_problem(script, evaluator, read_file)
+        problem = _checked_problem(script, evaluator, files)
     report.raise_errors()
     return replace(problem, warnings=report.warnings())
 
 
-def _checked_problem(script: Script, evaluator: Evaluator, read_file: FileReader) -> Problem:
+def _checked_problem(script: Script, evaluator: Evaluator, files: TableFiles) -> Problem:
     _check_statements(script, evaluator)
     exact = ExactSolution(script, evaluator)
     stated = read_terms(script, evaluator, exact)
     guesses = read_guesses(script, evaluator)
-    tables = Measurements(script, evaluator, read_file)
+    tables = Measurements(script, evaluator, files)
     measures = read_measures(script, evaluator)
     constants = _remaining_definitions(script, evaluator)
     solver = _solver_settings(script, evaluator)

@@ -6,10 +6,11 @@ from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 
+from pdedsl.decoding import decoded
 from pdedsl.errors import InputError
 from pdedsl.language import limits
 from pdedsl.language.diagnostics import ModelError, Refusal, nearest
-from pdedsl.language.measurements import files_in
+from pdedsl.language.measurements import TableFiles, files_in
 from pdedsl.language.model import build_formula, build_problem
 from pdedsl.problem import Formula, Problem
 from pdedsl.resources import bundled_models
@@ -23,17 +24,19 @@ def parse(
     overrides: Mapping[str, object] = _NO_OVERRIDES,
     filename: str | None = None,
     files: Mapping[str, bytes] | None = None,
+    solved: bool = False,
 ) -> Problem:
     """Raises `ModelError` with every independent error. An override is a number, or text such as `0.01/pi`.
 
     Tables are read from beside `filename`, unless `files` is given: then they come from it alone, by name.
+    A model that is `solved` can do without its tables, so one that is refused is left out, with a warning.
     """
     read_file = files_in(Path(filename or "").parent) if files is None else partial(_among, files)
     filename = filename or f"{name}.pde"
     _check_size(len(text), filename)
     blank = Problem(name, text, _as_text(overrides), {}, (), None, None, None, (), (), ())
     with limits.room_to_recurse():
-        return build_problem(blank, filename, read_file)
+        return build_problem(blank, filename, TableFiles(read_file, solved))
 
 
 def load(model: str | os.PathLike[str], overrides: Mapping[str, object] = _NO_OVERRIDES) -> Problem:
@@ -52,9 +55,9 @@ def load(model: str | os.PathLike[str], overrides: Mapping[str, object] = _NO_OV
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read {given}: {getattr(error, 'strerror', None) or error}") from None
     _check_size(len(content), given)
-    if b"\0" in content:
-        raise InputError(f"{given} is a binary or UTF-16 file; save the model as UTF-8 text")
-    return parse(content.decode("utf-8-sig", errors="replace"), path.stem, overrides, str(path))
+    if "\0" in (text := decoded(content)):
+        raise InputError(f"{given} is a binary file; save the model as UTF-8 text")
+    return parse(text, path.stem, overrides, str(path))
 
 
 def read_expression(problem: Problem, text: str) -> Formula:

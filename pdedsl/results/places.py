@@ -74,7 +74,8 @@ def table_points(problem: Problem, path: Path, fixed: Mapping[int, float]) -> np
     """(row, input). The table needs no column for an input that is fixed."""
     if not (free := free_axes(problem, fixed)):
         raise InputError("--fix leaves no input to read from the table; drop --at to evaluate at that one point")
-    table = read_columns(path, [problem.inputs[axis].name for axis in free])
+    names = input_names(problem)
+    table = read_columns(path, [names[axis] for axis in free], [*names, *problem.fields])
     return _joined(dict(zip(free, table.T, strict=True)), fixed)
 
 

@@ -29,6 +29,8 @@ SAVED = {
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
     "cr": CLEAN.replace("\n", "\r").encode(),
     "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 big-endian": ("\ufeff" + pasted(CLEAN)).encode("utf-16-be"),
     "tabs": CLEAN.replace("  ", "\t").encode(),
     "cp1252": CLEAN.encode("cp1252"),
     "no final newline": CLEAN.rstrip().encode(),
@@ -61,8 +63,8 @@ def test_an_undecodable_name_is_located(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"\x89PNG\0\0", "binary"), (CLEAN.encode("utf-16"), "save the model as UTF-8"), (b" " * 1_000_001, "1 MB")],
-    ids=["binary", "utf-16", "large"],
+    [(b"\x89PNG\0\0", "binary"), (CLEAN.encode("utf-32"), "save the model as UTF-8"), (b" " * 1_000_001, "1 MB")],
+    ids=["binary", "utf-32", "large"],
 )
 def test_a_file_that_is_not_a_model(content, message, tmp_path):
     path = tmp_path / "plate.pde"

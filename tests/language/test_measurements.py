@@ -27,7 +27,8 @@ def measured(problem):
         "\ufeffa;note;u;mu;x\r\n;first;7;1;0,5\r\n;;;;\r\n9;;8;1,5;2\r\n",
         "Probes at x mu u\n\nX\tMU\tU\tA\n0.5\t1\t7\t#N/A\n# moved\n2\t1.5\t8\t9\n",
         "% x mu u a\n0.5 1 7 NaN\n99 1 NA NA\n  2  1.5 8 9\n",
-        "x,mu,u,a\r0.5,1,7\r2,1.5,8,9\r",
+        "x,mu,u,a\r0.5,1,7,\r2,1.5,8,9\r",
+        "% X  u (K) @ mu=1  u (K) @ mu=1.5  a @ mu=1.5\n0.5 7 NaN NaN\n2 NaN 8 9\n",
     ],
 )
 def test_each_unknown_gets_the_rows_that_have_a_value_for_it(table):
@@ -48,7 +49,9 @@ def test_each_unknown_gets_the_rows_that_have_a_value_for_it(table):
         ("x,mu,u\n1,1,\n", "t.csv has no value for u"),
         ("x,mu,u\n1,,1\n", "t.csv:2: column mu has ''"),
         ("x,mu,u\n1,1,inf\n", "t.csv:2: column u has 'inf'"),
-        ("x mu u a\n1 1 1 1\n1 1 1\n", "t.csv:3: column a has ''"),
+        ("x mu u a\n1 1 1 1\n1 1 1\n", "t.csv:3: 3 cells under a header of 4"),
+        ("x,mu,u,a\n1,1,1\n1,1,1,1\n", "t.csv:2: 3 cells under a header of 4"),
+        ("x,u @ mu=1,u @ mu=3\n1,1,1\n", "t.csv:2: the point x = 1, mu = 3 is outside the domain"),
         ("x,mu,u,u\n1,1,1,2\n", "t.csv:1: the header must name each of x, mu, u just once"),
         ("x,mu,u\n" + "1,1,1\n" * 100_001, "t.csv:100002: more than 100,000 rows"),
     ],
@@ -63,7 +66,7 @@ def test_a_point_of_the_boundary_may_be_rounded():
     assert measured(with_data("x,mu,u\n3.14160,2,0\n")) == {"u": ([[3.1416, 2]], [0])}
 
 
-@pytest.mark.parametrize("heading", ["A", "a (W/m/K)", "a_measured"])
+@pytest.mark.parametrize("heading", ["A", "A (W/m/K)", "a_measured"])
 def test_a_column_that_nearly_names_an_unknown_is_pointed_out(heading):
     (warning,) = with_data(f"x,mu,u,{heading}\n1,1,1,1\n").warnings
     assert f"the column `{heading}` is ignored" in warning
@@ -75,6 +78,16 @@ def test_references_are_joined_and_never_become_terms():
     assert {name: rows.values.tolist() for name, rows in problem.references.items()} == {"u": [3, 4], "a": [5]}
     assert problem.references["u"].points.tolist() == [[1, 2], [2, 1]]
     assert measured(problem) == {} and problem.files == files
+
+
+@pytest.mark.parametrize("table", [b"x,mu,u,a\n1,1,1\n", b"x;mu;u\n1.050;1,5;1\n"], ids=["short", "now outside"])
+def test_a_solved_model_does_without_a_table_that_is_refused(table):
+    text, files = MODEL + 'data "old.csv"\ndata "t.csv"', {"old.csv": table, "t.csv": TABLE.encode()}
+    with pytest.raises(ModelError, match=r"old\.csv:2"):
+        parse(text, files=files)
+    problem = parse(text, files=files, solved=True)
+    assert measured(problem) == {"u": ([[1, 2]], [3])} and problem.files == files
+    assert "this table is left out: old.csv:2" in problem.warnings[0]
 
 
 def test_a_table_is_named_once():
