@@ -7,6 +7,7 @@ from zipfile import ZipFile
 
 import numpy as np
 
+from pdedsl.bench.escaping import for_csv
 from pdedsl.results.files import replacing
 from pdedsl.results.values import Values
 from pdedsl.results.vtu import write_vtu
@@ -25,7 +26,7 @@ def print_csv(values: Values, file: TextIO) -> None:
             columns[name] = array.ravel()
         else:
             columns |= {f"{name}[{i + 1}]": array[..., i].ravel() for i in range(array.shape[-1])}
-    write_columns(file, list(columns), np.stack(list(columns.values())).T)
+    write_columns(file, [for_csv(name) for name in columns], np.stack(list(columns.values())).T)
 
 
 def _write_csv(values: Values, path: Path) -> None:

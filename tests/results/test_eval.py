@@ -40,6 +40,18 @@ def test_fixed_inputs_complete_a_table_or_make_one_point(run):
     assert run("eval", WAVE, "--fix", "t=1,x=1/4")[1] == from_table
 
 
+def test_the_column_of_a_fixed_input_stands_for_no_other(untrained, tmp_path):
+    solution = untrained("domain x in [0, 1]\nparameter X in [0, 1]\nunknown u\nequation u = x*X\n")
+    (path := tmp_path / "at.csv").write_text("X\n0.25\n")
+    with pytest.raises(InputError, match="no column named x"):
+        evaluate(solution, (), path, None, ["X=1"])
+
+
+def test_no_heading_is_a_spreadsheet_formula(run):
+    out = run("eval", WAVE, "--grid", 2, "--expr", "u", "--expr", "-u", "--expr", "u # ;=1+1")[1]
+    assert table(out)[0] == ["x", "t", "u", "'-u", "u # ;'=1+1"]
+
+
 def test_npz_arrays_have_the_shape_of_the_grid(run, stored):
     _, out, err = run("eval", HOLED, "--grid", "9x17", "--expr", "u/2", "--expr", "grad(u)", "--out", "a.NPZ")
     arrays = np.load("a.NPZ")
@@ -90,7 +102,7 @@ def test_names_stay_text_in_every_format(untrained, tmp_path):
     values = evaluate(solution, [*names, " +file #\a1\n"], None, "3", ())
     for suffix in WRITERS:
         write_values(values, tmp_path / f"a{suffix}")
-    assert table((tmp_path / "a.csv").read_text("utf-8"))[0] == ["λ", "file", "-file", names[2], "+file # 1"]
+    assert table((tmp_path / "a.csv").read_text("utf-8"))[0] == ["λ", "file", "'-file", names[2], "'+file # 1"]
     assert list(np.load(tmp_path / "a.npz")) == ["λ", *names, "+file # 1"]
     assert list(meshio.read(tmp_path / "a.vtu").point_data) == ["λ", *names, "+file # 1"]
 
@@ -156,7 +168,7 @@ def test_a_replaced_file_keeps_its_link_and_permissions(run):
 def test_the_libraries_of_a_format_are_not_loaded_before_it_is_used():
     script = "import sys, pdedsl.cli, pdedsl.solving, pdedsl.results.formats; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"meshio", "pyarrow"}.intersection(loaded)
+    assert not {"meshio", "openpyxl", "orjson"}.intersection(loaded)
 
 
 @pytest.mark.parametrize("target", ["run/table1.csv", "link.csv"])
