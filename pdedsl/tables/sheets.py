@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, compress, islice, repeat
+from itertools import chain, compress, islice
 from operator import itemgetter
 from typing import Any
 
@@ -66,7 +66,7 @@ class Text:
 
     def _reader(self, lines: Iterable[str]) -> Any:
         if self.delimiter == " ":
-            lines = map(str.replace, map(str.strip, lines, repeat(" \t")), repeat("\t"), repeat(" "))
+            lines = (line.replace("\t", " ").replace("\xa0", " ").strip(" ") for line in lines)
         return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
 
     def _hides_rows(self, cells: Sequence[str]) -> bool:
