@@ -49,6 +49,10 @@ def input_bounds(problem: Problem) -> Bounds:
     return _input_shape(problem).bounds
 
 
+def domain_of(problem: Problem) -> Interior:
+    return Interior(_input_shape(problem))
+
+
 def in_domain(problem: Problem, points: Array) -> Array:
     """Which points lie in the closed domain of all the inputs, to rounding."""
     return _input_shape(problem).contains(points)
@@ -64,7 +68,7 @@ def region_of(problem: Problem, place: Place, compile: Compiler) -> Region:
     shape = problem.shape
     match place:
         case Inside():
-            return Interior(_input_shape(problem))
+            return domain_of(problem)
         case AtRows(points, values):
             return Listed(points, values)
         case OverSpace() if shape is not None:
@@ -156,7 +160,7 @@ def _across_interface(problem: Problem, shape: Shape, level: sympy.Expr, compile
         value, *gradient = compiled(points, None)
         return value, namespace(points).stack(gradient, axis=1)
 
-    return LevelSet(Interior(_input_shape(problem)), shape, evaluate)
+    return LevelSet(domain_of(problem), shape, evaluate)
 
 
 def classical_derivative(expression: sympy.Expr, coordinate: sympy.Symbol) -> sympy.Expr:

@@ -29,7 +29,7 @@ _COLUMNS, _DEGREES = (300, 1200), (100, 600)  # at most, at first and once raise
 _POINTS_A_COLUMN = 2
 _RIDGE = 1e-14
 _SETTLED = 3  # the most that three times the polynomials may add to the constant
-_MILD = 100  # a constant under this is not worth a higher degree
+_MILD = 3  # a constant under this is not worth a higher degree
 _SINGULAR = 1e11  # beyond which rounding decides
 _CHANCE = 0.01  # the share of a residual that is taken to lie along the worst mode, whatever the points say
 _ITERATIONS = 12
@@ -51,9 +51,9 @@ def amplification_of(
         mode = problem.worst_mode(count, random)
         constant = float(problem.sizes(mode).norm())
         growth = constant / float(problem.sizes(problem.worst_mode(count // 3, random)).norm())
-        if not growth > _SETTLED or constant < _MILD or constant > _SINGULAR:
+        is_settled = not growth > _SETTLED or constant < _MILD
+        if is_settled or constant > _SINGULAR:
             break
-    is_settled = not growth > _SETTLED or constant < _MILD
     relative = scales.size.double() / norms
     # What still grows with the degree is taken to go on so.
     chance = _CHANCE * sum(survey.mean_size for survey in surveys) * (1 if is_settled else growth**2)

@@ -11,6 +11,7 @@ from pdedsl.engine.amplification import amplification_of
 from pdedsl.engine.batches import residual_at
 from pdedsl.engine.extrema import highest
 from pdedsl.engine.network import Network
+from pdedsl.engine.posedness import is_ill_posed
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.ranks import Ranks
 from pdedsl.engine.records import Estimate, Miss
@@ -32,6 +33,8 @@ def checked(
     if not all(math.isfinite(survey.loss) for survey in surveys) or not estimate.norms:
         return estimate
     random = Random(random.fresh_seed(), random.device, random.dtype)  # so that all ranks' streams stay in step
+    if ranks.led(lambda: is_ill_posed(system, network, surveys, scales, random)):
+        return replace(estimate, error=math.inf, is_ill_posed=True)
     norms = scales.size.new_tensor(estimate.norms, dtype=torch.float64)
     amplification = ranks.led(lambda: amplification_of(system, network, surveys, scales, norms, random))
     kink = ranks.led(lambda: inadmissible_kink(system, network, surveys, scales, random))

@@ -23,9 +23,12 @@ class Polynomials:
     def _degrees(self) -> np.ndarray:
         """(axis, polynomial)"""
         inputs = len(self.system.low)
-        top = next(degree for degree in range(self.count) if math.comb(degree + inputs, inputs) >= self.count)
-        degrees = np.indices([top + 1] * inputs).reshape(inputs, -1)
-        return degrees[:, degrees.sum(0).argsort(kind="stable")[: self.count]]
+        costs = np.full(inputs, inputs)
+        if self.system.arrow:
+            costs[self.system.space] = 1  # growth by many orders takes a high degree in time
+        top = math.ceil(inputs * (math.factorial(inputs) * self.count) ** (1 / inputs))
+        degrees = np.indices(top // costs + 1).reshape(inputs, -1)
+        return degrees[:, (costs @ degrees).argsort(kind="stable")[: self.count]]
 
     def jet(self, channels: Channels, points: Tensor) -> Tensor:
         """(channel, point, polynomial)"""

@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from pdedsl.engine.jets import Channels
-from pdedsl.geometry import Region
+from pdedsl.geometry import Interior, Region
 from pdedsl.geometry.region import Boxes
 
 _MOST_NAMED = 12  # coordinates of a point in a message
@@ -103,7 +103,7 @@ class Term:
 @dataclass(frozen=True)
 class System:
     terms: Sequence[Term]
-    domain: Region
+    domain: Interior
     low: Sequence[float]
     high: Sequence[float]
     values: Expression  # the fields themselves: unknowns, then inferred constants

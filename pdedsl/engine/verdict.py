@@ -15,7 +15,7 @@ _FAILING_ESTIMATE = 0.05
 _MOST_UNSEEN = 2e-4
 _SOLVED = 1e-2  # a relative residual at which the linearisation is that at a solution
 _ILL_CONDITIONED, _WELL_CONDITIONED = 1e4, 100  # stability constants
-_MOST_RATE = 10  # of the operator's own lengths in half the domain, for a network's failure to mean anything
+_MOST_RATE = 10  # of the operator's own lengths in half the domain; a problem with more is stiff
 _METHODS = "preset", "sampler", "optimizer", "network", "dtype", "points", "width", "depth", "epochs", "batch"
 
 
@@ -38,7 +38,8 @@ class Evidence:
     @property
     def is_hopeless(self) -> bool:
         """Whether no smaller residual could make the answer one to trust."""
-        return bool(self._loose) and self.judgement.residual < (_SOLVED if self._is_linear else _SOLVED**3)
+        is_solved = self.judgement.residual < (_SOLVED if self._is_linear else _SOLVED**3)
+        return is_solved and (bool(self._loose) or self.estimate.is_ill_posed)
 
     @property
     def _is_linear(self) -> bool:
@@ -57,13 +58,23 @@ class Evidence:
         return [f"`{name}`" for name, is_loose in zip(names, loose, strict=False) if is_loose]
 
     @property
+    def _is_singular(self) -> bool:
+        """Whether that change is a true mode, and not one that fast growth or stiffness makes hard to notice."""
+        if found := self.estimate.amplification:
+            return found.is_singular and (found.is_settled or (self._is_linear and self._is_tame and not found.is_growth))
+        return bool(self._loose) and self._is_tame
+
+    @property
+    def _is_tame(self) -> bool:
+        return max(self.start.stiffness.rates) < _MOST_RATE
+
+    @property
     def _conflicts(self) -> bool:
         """No change lowers the residual, and not because the problem is too hard for any to be found."""
-        found, start = self.estimate.amplification, self.start
+        found = self.estimate.amplification
         if not self.estimate.is_stuck or (found and found.removable > 0.5):
             return False
-        is_tame = max(start.stiffness.rates) < _MOST_RATE and not start.peaked
-        return is_tame and (not found or found.constant < _WELL_CONDITIONED)
+        return self._is_tame and not self.start.peaked and (not found or found.constant < _WELL_CONDITIONED)
 
     def verdict(self, settings: Settings, reason: str) -> Verdict:
         if self.judgement.undefined:
@@ -87,12 +98,13 @@ class Evidence:
         for label, share in self.start.unresolved.items():
             if share > _FAILING_ESTIMATE:
                 return f"{label} has a feature that is too narrow for the arithmetic to resolve\nWiden it."
-        if found and found.is_growth and found.constant > _ILL_CONDITIONED:
+        if self.estimate.is_ill_posed and (self._is_linear or residual < _SOLVED):
             return (
-                f"not solved: the equations amplify errors at least {found.constant:.0e} times over the time span\n"
-                "Solve over a shorter span. If diffusion runs against the direction of time, the problem is ill-posed."
+                "the problem is ill-posed: the shorter a wave is, the faster it grows, so that the least change of the "
+                "data changes the solution without bound\nCheck the sign of the diffusion, and whether the data "
+                "belongs at the `initial` or the `final` time."
             )
-        is_singular = found.is_singular if found else bool(self._loose)
+        is_singular = self._is_singular
         # An operator that is blind to some change also cannot reach every right-hand side.
         is_out_of_reach = is_singular and (found.removable < 0.5 if found else self.estimate.is_stuck)
         if self._is_linear and residual > _SOLVED and (self._conflicts or is_out_of_reach):
@@ -101,7 +113,7 @@ class Evidence:
                 "The problem probably has no solution. Check that the conditions agree with each other, with the "
                 "equations and with any data; given only fluxes, for example, they must balance the source."
             )
-        if self._loose and (residual < _SOLVED or (found and is_singular and self._is_linear)):
+        if is_singular and (residual < _SOLVED or (found and (self._is_linear or found.is_settled))):
             return (
                 f"the solution is not unique: {', '.join(self._loose)} can change and no equation or condition "
                 "notices\nAdd the boundary or initial condition that is missing, or fix the free level or amplitude "
@@ -120,7 +132,13 @@ class Evidence:
         return None
 
     def _not_solved(self, settings: Settings, reason: str) -> str:
-        if reason in (INTERRUPTED, OUT_OF_TIME) or settings.stages:
+        found, residual = self.estimate.amplification, self.judgement.residual
+        if found and found.constant > _ILL_CONDITIONED and found.is_growth:
+            advice = f"Errors grow at least {found.constant:.0e} times as time goes on; a shorter span may help."
+        elif residual < _SOLVED**2 and (self._loose or (found and found.constant > _ILL_CONDITIONED)):
+            advice = "The residual says little about the error here. Check that each part of the boundary has its "
+            advice += "conditions, and each field its level; otherwise the problem is stiff or ill-conditioned."
+        elif reason in (INTERRUPTED, OUT_OF_TIME) or settings.stages:
             advice = "It was cut short, so resume it or allow it more."
         elif any(getattr(settings, name) != getattr(Settings(), name) for name in _METHODS):
             advice = "Try the default settings."
@@ -128,5 +146,5 @@ class Evidence:
             advice = "A smaller domain or time span, broader features or another seed may help."
         return (
             f"not solved: when {reason}, the estimated error was {self.error:.2g} and the relative residual "
-            f"{self.judgement.residual:.2g}, most of it in {self.judgement.worst}\n{advice}"
+            f"{residual:.2g}, most of it in {self.judgement.worst}\n{advice}"
         )

@@ -20,7 +20,7 @@ from pdedsl.lowering.source import Function, Module
 from pdedsl.lowering.subformulas import data_bounds, subformulas
 from pdedsl.problem import MEASURED, VOLUME, AcrossInterface, AtRows, AtTime, Formula, Inside, OverSpace, Partial, Problem
 from pdedsl.problem import Term as StatedTerm
-from pdedsl.regions import classical_derivative, input_bounds, region_of
+from pdedsl.regions import classical_derivative, domain_of, input_bounds, region_of
 
 _HERE = (Site(1.0, 0),)
 _JUMP = (Site(1.0, 1), Site(-1.0, -1))
@@ -38,7 +38,7 @@ def lower(problem: Problem) -> Lowered:
     writer = _Writer(problem)
     terms = [_lower_term(problem, term, writer) for term in problem.terms]
     values = writer.expression("values", _values_of(problem.fields), "the fields themselves")
-    domain = region_of(problem, Inside(), writer.pointwise)
+    domain = domain_of(problem)
     low, high = input_bounds(problem)
     system = System(
         terms,
