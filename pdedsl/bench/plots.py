@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from pdedsl.bench.escaping import for_file_name, printable
 from pdedsl.bench.plan import Case
 from pdedsl.bench.results import Row, error_columns, grouped
+from pdedsl.report.drawing import Figure
 from pdedsl.report.style import new_figure, paper_style, plain, save_figure
 from pdedsl.settings import OPTIONS
 

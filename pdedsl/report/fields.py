@@ -6,13 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from pdedsl.lowering import lower_exact
 from pdedsl.problem import AtRows, Problem
 from pdedsl.regions import in_domain
+from pdedsl.report.drawing import Axes, Figure, MaxNLocator
 from pdedsl.report.measurements import fit_on_fields, measurements
 from pdedsl.report.panels import OUTSIDE, add_title, colour_bar_beside, frame, panel_grid, show_pixels
 from pdedsl.report.style import TEXT_WIDTH

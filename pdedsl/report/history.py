@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
 
 from pdedsl.engine.records import Stage
+from pdedsl.report.drawing import Axes, Figure, NullLocator
 from pdedsl.report.panels import add_title, panel_grid
 from pdedsl.report.style import TEXT_WIDTH
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jinja2
-from matplotlib.figure import Figure
 
+from pdedsl.report.drawing import Figure
 from pdedsl.report.fields import MOST_FIELDS, draw_fields, room_for_views
 from pdedsl.report.history import draw_cross_entropy, draw_history
 from pdedsl.report.leading import leading_history

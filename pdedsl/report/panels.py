@@ -3,12 +3,9 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.image import AxesImage
-from matplotlib.ticker import MaxNLocator
 
 from pdedsl.problem import Problem
+from pdedsl.report.drawing import Axes, AxesImage, Figure, MaxNLocator
 from pdedsl.report.style import plain
 from pdedsl.report.views import View
 

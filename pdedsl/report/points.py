@@ -4,12 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from matplotlib.colors import ListedColormap
-from matplotlib.figure import Figure
 from torch import Tensor
 
 from pdedsl.problem import Problem
 from pdedsl.regions import in_domain
+from pdedsl.report.drawing import Figure, ListedColormap
 from pdedsl.report.measurements import fit_on_fields, measurements
 from pdedsl.report.panels import OUTSIDE, add_title, frame, panel_grid, show_pixels
 from pdedsl.report.style import TEXT_WIDTH

@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import matplotlib
-from matplotlib.figure import Figure
+from pdedsl.report.drawing import Figure, matplotlib
 
 TEXT_WIDTH = 6.5  # inches
 # Okabe and Ito's, which colour-blind readers can tell apart, and a grey.
