@@ -21,6 +21,7 @@ from pdedsl.errors import InputError
 from pdedsl.folders import CHECKPOINT, drafts_for, move_all, own_file, write_whole
 from pdedsl.report.accuracy import FieldError
 from pdedsl.settings import Settings
+from pdedsl.shortage import shortage_reported
 from pdedsl.solution import Inferred, Solution
 
 FORMAT = 2
@@ -87,7 +88,8 @@ def open_run(folder: str | PathLike[str]) -> Solution:
 @contextmanager
 def reading(folder: Path, advice: str = "") -> Iterator[None]:
     try:
-        yield
+        with shortage_reported():  # which is no sign of damage
+            yield
     except (*_SIGNS_OF_DAMAGE, SafetensorError) as error:
         cause = _printable(f"{type(error).__name__}: {error}")
         raise InputError(f"the run in {folder} is damaged ({cause}){advice and '; '}{advice}") from error

@@ -55,7 +55,7 @@ class Settings:
     )
     optimizer: str = _choice("How the weights are updated.", "gauss-newton", "adam")
     network: str = _choice("The kind of network; auto races several.", "auto", "quadratic", "sine", "plain", "mlp")
-    device: str = _choice("Where to compute; auto takes CUDA if there is one.", "auto", "cpu", "cuda")
+    device: str = _choice("Where to compute; auto takes a CUDA card if it is faster.", "auto", "cpu", "cuda")
     dtype: str = _choice("Floating-point type.", "float64", "float32")
     points: int | None = _setting(None, Option(int, "Interior training points a stage.", least=16, most=1_000_000))
     stages: int | None = _setting(None, Option(int, "Most sampling stages to run.", least=1))

@@ -75,7 +75,7 @@ class _Job:
     ) -> None:
         self._began = time.monotonic()
         self._problem, self._settings, self._ranks, self._folder = problem, settings, ranks, folder
-        self.device = device_named(settings.device)
+        self.device = device_named(settings.device, settings.dtype)
         self._model = runs.fingerprint(problem.text, problem.files), dict(problem.overrides)
         self._history: list[Stage] = past.history if past else []
         self._stage_samples: list[Tensor] = past.stage_samples if past else []

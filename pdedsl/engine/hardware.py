@@ -1,5 +1,6 @@
 """What a device can do, from its specification and never from a timing, so that the same seed gives the same result."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 
@@ -44,11 +45,35 @@ def hardware_of(like: Tensor) -> Hardware:
     return _graphics_card(like.device, like.dtype) if like.is_cuda else CPU
 
 
-@cache
-def _graphics_card(device: torch.device, dtype: torch.dtype) -> Hardware:
+def has_kernels_for(device: torch.device) -> bool:
+    """Machine code (sm) serves the later cards of its generation, and portable code (compute) all later cards."""
+    card = torch.cuda.get_device_properties(device)
+    capability = 10 * card.major + card.minor
+    builds = re.findall(r"(sm|compute)_(\d+)([af]?)", " ".join(torch.cuda.get_arch_list()))
+
+    def serves(kind: str, built_for: int, suffix: str) -> bool:
+        if suffix == "a":  # with instructions that only this card has
+            return capability == built_for
+        return capability >= built_for and ((kind == "compute" and not suffix) or card.major == built_for // 10)
+
+    # A torch for another maker's cards lists none of these.
+    return not builds or any(serves(kind, int(number), suffix) for kind, number, suffix in builds)
+
+
+def outruns_cpu(device: torch.device, dtype: torch.dtype) -> bool:
+    """Against the cores that torch may use."""
+    return _matrix_speed(device, dtype) > CPU.matrix_speed * torch.get_num_threads() / 2
+
+
+def _matrix_speed(device: torch.device, dtype: torch.dtype) -> float:
     card = torch.cuda.get_device_properties(device)
     rate = 192 if dtype == torch.float32 else _FLOAT64_RATES.get((card.major, card.minor), 4)
-    matrix_speed = card.multi_processor_count * rate * _CYCLES_A_UNIT
+    return card.multi_processor_count * rate * _CYCLES_A_UNIT
+
+
+@cache
+def _graphics_card(device: torch.device, dtype: torch.dtype) -> Hardware:
+    card, matrix_speed = torch.cuda.get_device_properties(device), _matrix_speed(device, dtype)
     return Hardware(
         matrix_speed,
         pointwise_speed=min(matrix_speed, 1.5 * card.multi_processor_count),
