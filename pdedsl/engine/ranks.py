@@ -1,7 +1,9 @@
 """The processes that share a job. Each runs the same code on the same random numbers, with its share of the points."""
 
 import errno
+import logging
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,8 +13,13 @@ import torch
 from torch import Tensor, distributed
 
 from pdedsl.errors import InputError
+from pdedsl.shortage import shortage_reported
 
 _Result = TypeVar("_Result")
+_log = logging.getLogger(__name__)
+
+_LAUNCH = ("WORLD_SIZE", "RANK", "MASTER_ADDR", "MASTER_PORT")
+_SIGNS_OF_LOSS = re.compile(r"(closed|reset) by (remote )?peer|Broken pipe|remote process exited")
 
 
 @dataclass(frozen=True)
@@ -75,9 +82,12 @@ class Ranks:
         if self.count == 1:
             return
         try:
-            collective(*arguments)
+            with shortage_reported():
+                collective(*arguments)
         except RuntimeError as error:
-            raise ConnectionError(errno.ECONNRESET, "another rank was lost; --resume continues the run") from error
+            is_lost = _SIGNS_OF_LOSS.search(str(error))
+            cause = "another rank was lost" if is_lost else f"an exchange between the ranks failed ({_words_of(error)})"
+            raise ConnectionError(errno.ECONNRESET, f"{cause}; --resume continues the run") from error
 
 
 ALONE = Ranks()
@@ -85,20 +95,54 @@ ALONE = Ranks()
 
 def local_card() -> int:
     """The CUDA device of this process. Under torchrun, ranks on one machine take its cards in turn."""
-    rank = os.environ.get("LOCAL_RANK")
-    return torch.cuda.current_device() if rank is None else int(rank) % torch.cuda.device_count()
+    rank = _number_in("LOCAL_RANK")
+    return torch.cuda.current_device() if rank is None else rank % torch.cuda.device_count()
 
 
 @contextmanager
 def launched_ranks() -> Iterator[Ranks]:
     """Joins the other processes that torchrun started, if any."""
-    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+    if not _is_launched():
         yield ALONE
         return
-    # NCCL refuses two ranks on one card.
-    a_card_each = torch.cuda.device_count() >= int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
-    distributed.init_process_group("cpu:gloo,cuda:nccl" if a_card_each and distributed.is_nccl_available() else "gloo")
+    _join()
     try:
         yield Ranks.of_process_group()
     finally:
         distributed.destroy_process_group()
+
+
+def _is_launched() -> bool:
+    """A cluster's shell or container may set WORLD_SIZE for programs that no launcher started."""
+    if os.environ.get("WORLD_SIZE", "") in ("", "0", "1"):
+        return False
+    if missing := [name for name in _LAUNCH if not os.environ.get(name)]:
+        _log.warning("WORLD_SIZE is set without %s, so this process works alone", ", ".join(missing))
+    return not missing
+
+
+def _join() -> None:
+    launch = ", ".join(f"{name}={os.environ[name]}" for name in _LAUNCH)
+    advice = "unset WORLD_SIZE to work alone"
+    index, count = _number_in("RANK"), _number_in("WORLD_SIZE")
+    if index is None or count is None or index >= count:
+        raise InputError(f"RANK must be a whole number below WORLD_SIZE, but there is {launch}; {advice}")
+    if not distributed.is_torchelastic_launched():  # nothing shows that the others will ever come
+        _log.info("waiting for the other ranks of %s; %s", launch, advice)
+    # NCCL refuses two ranks on one card.
+    a_card_each = torch.cuda.device_count() >= (_number_in("LOCAL_WORLD_SIZE") or 1)
+    backend = "cpu:gloo,cuda:nccl" if a_card_each and distributed.is_nccl_available() else "gloo"
+    try:
+        distributed.init_process_group(backend)
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"cannot join the other ranks of {launch} ({_words_of(error)}); {advice}") from error
+
+
+def _number_in(variable: str) -> int | None:
+    text = os.environ.get(variable, "").strip()
+    return int(text) if text.isdecimal() else None
+
+
+def _words_of(error: Exception) -> str:
+    """On one line, and without the C++ stack that torch may append."""
+    return " ".join(str(error).partition("Exception raised from")[0].split())
