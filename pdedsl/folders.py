@@ -1,5 +1,7 @@
 """Claims a folder for one solve, keeps to it, and writes files there so that each is whole or as it was before."""
 
+import errno
+import logging
 import os
 import shutil
 from collections.abc import Iterator, Mapping
@@ -13,6 +15,9 @@ from pdedsl.errors import InputError
 
 CHECKPOINT = "checkpoint.safetensors"
 _LOCK, _DRAFTS = ".lock", ".drafts"
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
+
+_log = logging.getLogger(__name__)
 
 
 def numbered_folder(parent: Path, name: str) -> Path:
@@ -29,7 +34,8 @@ def numbered_folder(parent: Path, name: str) -> Path:
 @contextmanager
 def claimed(folder: Path, unless_it_has: str | None = None) -> Iterator[None]:
     """Refuses a folder that is in use, or that has anything in it, unless it has the named file."""
-    lock = FileLock(folder / _LOCK, timeout=0)
+    # A lock that is only a file would outlive a killed solve, and bar its resumption on another machine.
+    lock = FileLock(folder / _LOCK, timeout=0, fallback_to_soft=False)
 
     def refuse_if_full() -> None:
         names = {path.name for path in folder.iterdir()} - {_LOCK, _DRAFTS}
@@ -48,6 +54,10 @@ def claimed(folder: Path, unless_it_has: str | None = None) -> Iterator[None]:
             lock.acquire()
         except Timeout:
             raise InputError(f"another solve is writing to {folder}; choose a new folder") from None
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            _log.warning("this file system has no locks, so take care that no two solves write to one folder")
     try:
         refuse_if_full()
         yield

@@ -1,4 +1,4 @@
-"""Signals, kills, full disks and rival solves lose no work."""
+"""Signals, kills, full disks, closed pipes, shortages of memory and rival solves lose no work."""
 
 import errno
 import json
@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+import torch
 
 import pdedsl
 from pdedsl import folders, runs
@@ -67,7 +68,7 @@ def test_a_command_killed_in_the_middle_of_a_write_resumes_to_the_same_end(comma
     with pytest.raises(pdedsl.InputError, match="--resume"):
         pdedsl.open_run("run")
     code, errors = command("--out=run", "--resume")
-    assert (code, errors[:9]) == (0, "stage   1")
+    assert (code, errors[:20]) == (0, "device cpu\nstage   1")
     assert result_in("run") == whole
 
 
@@ -155,3 +156,65 @@ def test_solves_started_at_once_get_separate_folders(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         given = list(pool.map(lambda _: folders.numbered_folder(tmp_path / "runs", "a"), range(40)))
     assert {folder.name for folder in given} == {f"a-{number}" for number in range(1, 41)}
+
+
+def take_too_much(*arguments):
+    torch.empty(2**58)
+
+
+def test_a_shortage_of_memory_is_reported_and_the_run_resumes(command, whole, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("pdedsl.cli.solve._print_stage", take_too_much)
+        code, errors = command("--out=run")
+    assert (code, "ran out of main memory" in errors, "--out run --resume" in errors) == (2, True, True)
+    assert command("--out=run", "--resume")[0] == 0
+    assert result_in("run") == whole
+
+
+@pytest.mark.parametrize("step", ["pdedsl.load", "pdedsl.checkpoints.restored", "pdedsl.report.page.write_report"])
+def test_a_shortage_of_memory_outside_training_is_no_crash_and_no_damage(command, whole, monkeypatch, step):
+    monkeypatch.setattr(step, take_too_much)
+    code, errors = command("--out=whole", "--resume")
+    assert (code, "ran out of main memory" in errors, "damaged" in errors) == (2, True, False)
+
+
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP], ids=errno.errorcode.get)
+def test_a_file_system_without_locks_gets_its_run_and_a_warning(command, whole, monkeypatch, number):
+    def refuse(*arguments):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    Path("run").mkdir()
+    Path("run/.lock").touch()  # left by a solve that was killed
+    code, errors = command("--out=run")
+    assert (code, errors.count("warning: this file system has no locks")) == (0, 1)
+    assert result_in("run") == whole
+
+
+def test_a_solve_outlives_its_readers_and_the_backend_of_a_notebook(command):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(
+        [sys.executable, "-m", "pdedsl", *SOLVE, "--out=run"],
+        stdout=writer,
+        stderr=writer,
+        env=os.environ | {"MPLBACKEND": "not_installed"},
+    )
+    os.close(writer)
+    assert done.returncode == 0
+    assert runs.is_finished(Path("run")) and Path("run", runs.REPORT).is_file()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
+@pytest.mark.parametrize(
+    ("words", "code", "told"),
+    [
+        ("models >/dev/full", 2, f"error: {FULL.strerror}: standard output\n"),
+        ("models >&-", 0, ""),
+        ("solve none --tol=2 2>/dev/full", 2, ""),
+        ("solve none --tol=2 2>&-", 2, ""),
+    ],
+)
+def test_only_results_that_cannot_be_written_are_an_error(words, code, told):
+    done = subprocess.run(["sh", "-c", f'"$0" -m pdedsl {words}', sys.executable], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (code, "", told)

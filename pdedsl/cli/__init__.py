@@ -1,6 +1,5 @@
 """The command line: arguments in, text out. Heavy libraries are imported by the commands that need them."""
 
-import io
 import os
 import sys
 
@@ -8,7 +7,9 @@ import typer
 
 from pdedsl.cli import bench, evaluate, export, inspect, solve, verify
 from pdedsl.cli.shared import BAD_INPUT
+from pdedsl.cli.streams import lasting_streams, notes_shown
 from pdedsl.errors import InputError
+from pdedsl.shortage import shortage_reported
 
 app = typer.Typer(
     help="Solve a PDE, written as a short .pde file, by Deep Adaptive Sampling.",
@@ -30,13 +31,20 @@ app.command("models")(inspect.models)
 def main() -> None:
     # Threads that spin for long between operations make a solve ten times slower once its cores are shared.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a Greek name must not crash a narrow terminal
+    with lasting_streams(), notes_shown():
+        try:
+            _run()
+        except InputError as error:
+            print(error.for_terminal(), file=sys.stderr)
+            sys.exit(BAD_INPUT)
+        except OSError as error:
+            print(f"error: {error.strerror}" + (f": {error.filename}" if error.filename else ""), file=sys.stderr)
+            sys.exit(BAD_INPUT)
+
+
+def _run() -> None:
     try:
-        app(prog_name="pdedsl")
-    except InputError as error:
-        print(error.for_terminal(), file=sys.stderr)
-        sys.exit(BAD_INPUT)
-    except OSError as error:
-        print(f"error: {error.strerror}" + (f": {error.filename}" if error.filename else ""), file=sys.stderr)
-        sys.exit(BAD_INPUT)
+        with shortage_reported():
+            app(prog_name="pdedsl")
+    finally:
+        sys.stdout.flush()  # while a fault can still be reported

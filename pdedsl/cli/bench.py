@@ -1,7 +1,6 @@
 """`pdedsl bench`"""
 
 import re
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +10,7 @@ import typer
 import pdedsl
 from pdedsl.bench.plan import MOST_RUNS, SAMPLERS, SEEDS, SWEPT
 from pdedsl.cli.shared import INTERRUPTED, Models, stop_request, with_setting_options
+from pdedsl.cli.streams import print_line
 from pdedsl.errors import InputError
 from pdedsl.settings import OPTIONS
 
@@ -50,17 +50,13 @@ def command(
 
     with launched_ranks() as ranks, stop_request() as interrupted:
         comparison = pdedsl.compare(
-            models, out, distributed=ranks.count > 1, progress=_print_line, interrupted=interrupted, **given, **settings
+            models, out, distributed=ranks.count > 1, progress=print_line, interrupted=interrupted, **given, **settings
         )
     if ranks.leads and comparison.rows:
         print(f"{comparison}\ntables and plots in {out}")
     if ranks.leads and comparison.unfinished:
-        _print_line(f"stopped with {comparison.unfinished} of the runs unfinished; the same command continues")
+        print_line(f"stopped with {comparison.unfinished} of the runs unfinished; the same command continues")
     raise typer.Exit(INTERRUPTED if comparison.unfinished else 0)
-
-
-def _print_line(line: str) -> None:
-    print(f"{line}\n", end="", file=sys.stderr, flush=True)  # in one piece, since ranks share the terminal
 
 
 def _split(options: Sequence[str] | None) -> list[str]:

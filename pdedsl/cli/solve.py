@@ -1,5 +1,6 @@
 """`pdedsl solve`"""
 
+import math
 import os
 import shlex
 import sys
@@ -12,6 +13,7 @@ import typer
 import pdedsl
 from pdedsl.cli.shared import FAILED, INTERRUPTED, Model, Overrides, load_model, stop_request, with_setting_options
 from pdedsl.settings import Settings
+from pdedsl.shortage import OutOfMemory
 
 if TYPE_CHECKING:
     from pdedsl.engine.records import Stage
@@ -48,11 +50,12 @@ def command(
                 interrupted=interrupted,
                 **settings,
             )
-        except OSError as error:
+        except (OSError, OutOfMemory) as error:
             if isinstance(error, ConnectionError) or not (folder and os.path.exists(folder / folders.CHECKPOINT)):
                 raise
+            cause = f"cannot write to {folder}: {error.strerror}" if isinstance(error, OSError) else error
             raise pdedsl.InputError(
-                f"cannot write to {folder}: {error.strerror}; its last checkpoint is whole, "
+                f"{cause}; the last checkpoint is whole, "
                 f"and --out {shlex.quote(str(folder))} --resume continues from there"
             ) from error
         finally:
@@ -88,7 +91,8 @@ def _print_result(solution: "pdedsl.Solution", folder: Path, report: Path) -> No
     for label, value in solution.measures.items():
         print(f"{label}: {value:.2e}")
     for name, (value, standard_error) in solution.inferred.items():
-        print(f"{name} = {value:.9g} ± {standard_error:.2g}")
+        spread = ", standard error unknown" if math.isnan(standard_error) else f" ± {standard_error:.2g}"
+        print(f"{name} = {value:.9g}{spread}")
     for label, noise in solution.noise.items():
         print(f"noise {noise:.2g} in {label}")
     print(f"run {folder}\nreport {report}")

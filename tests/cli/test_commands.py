@@ -1,8 +1,10 @@
 import csv
 import json
+import math
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -11,6 +13,7 @@ from pdedsl.cli import main
 from pdedsl.lowering import lower
 from pdedsl.resources import bundled_models
 from pdedsl.settings import OPTIONS
+from pdedsl.solution import Inferred
 
 MODEL = """\
 const k = 3
@@ -111,6 +114,12 @@ def test_show_gives_the_source_term_the_code_and_the_equations(run):
     assert "9*sin(3*x)" in run("show", "wave.pde")[1]
     assert run("show", "wave.pde", "--code")[1] == lower(pdedsl.load("wave.pde")).source
     assert r"\sin" in run("show", "wave.pde", "--latex")[1]
+
+
+def test_a_standard_error_that_is_not_known_is_said_to_be(run, plate, monkeypatch):
+    inferred = {"k": Inferred(0.5, math.nan), "c": Inferred(2.0, 0.25)}
+    monkeypatch.setattr(pdedsl, "solve", lambda *a, **k: replace(plate, inferred=inferred))
+    assert "k = 0.5, standard error unknown\nc = 2 ± 0.25\n" in run("solve", "wave.pde")[1]
 
 
 def test_models_and_settings_are_all_listed(run):
