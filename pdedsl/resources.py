@@ -1,5 +1,7 @@
-"""Finds the grammars and bundled models: inside the package in a wheel, beside it in a checkout."""
+"""The package's own files. Grammars and bundled models are inside it in a wheel, and beside it in a checkout."""
 
+import hashlib
+from functools import cache
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -12,3 +14,13 @@ def bundled_folder(name: str) -> Path:
 
 def bundled_models() -> dict[str, Path]:
     return {path.stem: path for path in sorted(bundled_folder("models").glob("*.pde"))}
+
+
+@cache
+def code_digest() -> str:
+    """Tells apart the commits that share a version number. Blind to line ends, and to where the package is."""
+    sources = sorted(_PACKAGE.rglob("*.py"), key=Path.as_posix) + sorted(bundled_folder("grammars").glob("*.lark"))
+    digest = hashlib.sha256()
+    for path in filter(Path.is_file, sources):  # an editor's lock is a link that leads nowhere
+        digest.update(hashlib.sha256(b"\n".join([path.name.encode(), *path.read_bytes().splitlines()])).digest())
+    return digest.hexdigest()

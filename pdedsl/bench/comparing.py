@@ -64,6 +64,8 @@ def compare(
     stored, share = _divide(runs, out, ranks)
     if stored:
         progress(f"{len(stored)} of {len(runs)} runs are finished already")
+    if outdated := _count_outdated([runs[index] for index in share], out):
+        progress(f"{outdated} of {len(runs)} runs are from another version of pdedsl, and are solved again")
     results = {index: _result(runs[index], open_run(_folder(runs[index], out))) for index in stored}
     for index in share:
         if interrupted():
@@ -89,9 +91,9 @@ def compare(
 def _refuse_what_would_fail_later(runs: Sequence[Run], ranks: Ranks) -> None:
     for run in runs:
         refuse_idle_unknowns(run.problem)
-        device_named(run.settings_in_force.device)
+        device_named(run.settings_in_force.device, run.settings_in_force.dtype)
     if len(set(ranks.gather(tuple(run.folder_name for run in runs)))) > 1:
-        raise InputError("the ranks were given different models or settings; every machine needs the same files")
+        raise InputError("the ranks differ in models, settings or version of pdedsl; all need the same files")
 
 
 def _divide(runs: Sequence[Run], out: Path, ranks: Ranks) -> tuple[list[int], list[int]]:
@@ -100,6 +102,12 @@ def _divide(runs: Sequence[Run], out: Path, ranks: Ranks) -> tuple[list[int], li
     stored = seen[ranks.index].difference(*seen[: ranks.index])
     pending = sorted(set(range(len(runs))).difference(*seen))
     return sorted(stored), pending[ranks.index :: ranks.count]
+
+
+def _count_outdated(pending: Sequence[Run], out: Path) -> int:
+    names = {path.name for path in (out / SOLVES).iterdir()}
+    stems = names | {name.rpartition("-")[0] for name in names}
+    return sum(run.stem in stems and run.folder_name not in names for run in pending)
 
 
 def _folder(run: Run, out: Path) -> Path:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from pdedsl.bench.escaping import for_file_name, printable
 from pdedsl.errors import InputError
+from pdedsl.resources import code_digest
 from pdedsl.settings import Settings
 
 if TYPE_CHECKING:
@@ -64,9 +65,14 @@ class Run:
     def settings_in_force(self) -> Settings:
         return Settings.layered(self.problem.solver, self.settings)
 
-    @cached_property
+    @property
     def folder_name(self) -> str:
-        """It ends in a digest of all that decides the result, so no other run can be taken for this one."""
+        """It ends in digests of all that decides the result, so no other run can be taken for this one."""
+        return f"{self.stem}-{code_digest()[:8]}"
+
+    @cached_property
+    def stem(self) -> str:
+        """The part of the folder's name that is the same in every version of the code."""
         problem = self.problem
         identity = [problem.name, problem.text.splitlines(), dict(problem.overrides), asdict(self.settings_in_force)]
         identity += [hashlib.sha256(content).hexdigest() for content in problem.files.values()]

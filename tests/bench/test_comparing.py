@@ -11,7 +11,7 @@ from dataclasses import replace
 import pytest
 
 import pdedsl
-from pdedsl.bench import comparing
+from pdedsl.bench import comparing, plan
 from pdedsl.cli import main
 
 TINY = {"stages": 1, "width": 4, "depth": 1, "network": "plain", "device": "cpu"}
@@ -105,6 +105,14 @@ def test_only_a_run_of_the_same_model_and_settings_is_skipped(wave, solved, with
     wave.write_text(wave.read_text().replace("k = 3", "k = 2"))
     assert compare(wave).rows[0].spread("error") != first.rows[0].spread("error")
     assert len(solved) == 3
+
+
+def test_a_run_from_other_code_is_kept_but_not_used(wave, solved, without_plots, monkeypatch):
+    compare(wave)
+    monkeypatch.setattr(plan, "code_digest", lambda: "0" * 64)
+    compare(wave, progress=(lines := []).append)
+    assert len(solved) == len(list((wave.parent / "out" / "solves").iterdir())) == 2
+    assert "1 of 1 runs are from another version" in lines[0]
 
 
 def test_an_interrupted_run_is_left_out_and_then_finished(wave, solved, without_plots):

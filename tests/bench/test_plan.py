@@ -1,6 +1,9 @@
+import shutil
+
 import pytest
 
 import pdedsl
+from pdedsl import resources
 from pdedsl.bench.plan import SAMPLERS, plan_runs
 from pdedsl.settings import OPTIONS
 
@@ -74,3 +77,16 @@ def test_a_run_is_known_by_its_tables_too(wave):
         wave.with_name("fem.csv").write_text(f"x,u\n0.5,{value}\n")
         names |= {plan(wave)[0].folder_name, plan(pdedsl.load(wave))[0].folder_name}
     assert len(names) == 2
+
+
+@pytest.mark.parametrize("file", ["pdedsl/engine/loop.py", "grammars/pde.lark"])
+def test_the_code_is_known_by_its_text_wherever_it_is(tmp_path, monkeypatch, file):
+    here, digest = resources.code_digest(), resources.code_digest.__wrapped__
+    shutil.copytree(resources.bundled_folder("grammars"), tmp_path / "grammars")
+    shutil.copytree(pdedsl.__path__[0], tmp_path / "pdedsl", ignore=shutil.ignore_patterns("__pycache__", "grammars"))
+    monkeypatch.setattr(resources, "_PACKAGE", tmp_path / "pdedsl")
+    text = (tmp_path / file).read_bytes()
+    (tmp_path / file).write_bytes(b"\r\n".join(text.splitlines()))
+    assert digest() == here
+    (tmp_path / file).write_bytes(text + b"x")
+    assert digest() != here
