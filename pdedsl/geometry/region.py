@@ -192,9 +192,9 @@ _MOST_DRAWS = 400_000
 _MOST_COORDINATES = 4_000_000
 
 
-def sample(region: Region, count: int, rng: np.random.Generator) -> Placement:
+def sample(region: Region, count: int, rng: np.random.Generator, patience: float = 1.0) -> Placement:
     """Up to `count` accepted points, as NumPy arrays; fewer or none if the region is empty or nearly so."""
-    budget = max(20 * count, min(_MOST_DRAWS, _MOST_COORDINATES // max(1, region.cube_dimension)))
+    budget = max(20 * count, int(patience * min(_MOST_DRAWS, _MOST_COORDINATES // max(1, region.cube_dimension))))
     rounds: list[Placement] = []
     found, drawn, batch = 0, 0, count
     while True:

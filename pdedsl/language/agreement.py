@@ -35,11 +35,19 @@ def gap_between(
     A `balance` is judged against the size of its summands at the same point. A condition is judged against how
     much they vary over the domain, since `u = 0` has no size of its own.
     """
-    summands = [*left, *right]
-    sides = sympy.Add(*left), sympy.Add(*right)
-    difference = sides[0] - sides[1]
-    if difference == 0:
+    summands, sides = [*left, *right], (sympy.Add(*left), sympy.Add(*right))
+    if sides[0] - sides[1] == 0:
         return None
+    gap = _widest_gap(summands, sides, place, probes, balance)
+    if gap is None or gap.size <= NOTICEABLE:
+        probes.require_all_revealed(*summands)
+    return gap
+
+
+def _widest_gap(
+    summands: Sequence[sympy.Expr], sides: tuple[sympy.Expr, sympy.Expr], place: Place, probes: Probes, balance: bool
+) -> Gap | None:
+    difference = sides[0] - sides[1]
     points, normals = probes.revealing_on(place, *summands)
     if not len(points):
         return None

@@ -13,8 +13,8 @@ import sympy
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
-from pdedsl.language.diagnostics import Refusal
-from pdedsl.language.limits import too_many_terms, written_size
+from pdedsl.language.diagnostics import PastLimit, Refusal
+from pdedsl.language.limits import written_size
 from pdedsl.language.spelling import COMPLEX_FIELDS
 
 FUNCTIONS = {
@@ -167,7 +167,7 @@ def compare(left: sympy.Expr, operator: str, right: sympy.Expr) -> Boolean:
     if not inner:
         return _COMPARISONS[operator](left, right, evaluate=False)
     if math.prod(max(2, len(part.args)) for part in inner) > _MOST_CASES:
-        raise too_many_terms()
+        raise PastLimit(f"the `if` and `sign` inside this test make more than {_MOST_CASES} cases, which is the limit")
     if isinstance(inner[0], sympy.sign):
         spelled_out = {inner[0]: _sign_by_cases(*inner[0].args)}
         return compare(substitute(left, spelled_out), operator, substitute(right, spelled_out))

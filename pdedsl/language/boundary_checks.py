@@ -16,7 +16,8 @@ from pdedsl.language.numeric import Values, columns_of
 from pdedsl.language.terms import Stated
 from pdedsl.problem import AtPoint, OnBoundary, OverSpace, Partial, Selection
 
-_MOST_SURFACES = 24
+_POINTS, _FEWEST_POINTS = 64, 8  # on each piece
+_FULL_PIECES = 24  # more share the work of this many, since each point is tested against every piece
 _NEGLIGIBLE = 1e-7
 _TYPICAL_VALUE = 0.7  # stands in for the unknowns in a nonlinear coefficient
 
@@ -58,11 +59,12 @@ class _Survey:
         self._frame = frame = calculus.frame
         assert frame.shape is not None
         named = tuple(place.selection for place in places if place.selection != Selection())
-        pieces = [OnBoundary(Selection((atom,))) for atom in frame.shape.atoms[1:_MOST_SURFACES]]
-        pieces += [OnBoundary(selection) for selection in named[:_MOST_SURFACES]]
-        found = concatenate(
-            [calculus.probes.on(place, 64) for place in (OnBoundary(), OnBoundary(rest_of=named), *pieces)]
-        )
+        pieces = [OnBoundary(Selection((atom,))) for atom in frame.shape.atoms[1:]]
+        pieces += [OnBoundary(selection) for selection in named]
+        share = _FULL_PIECES / max(_FULL_PIECES, len(pieces))
+        count = max(_FEWEST_POINTS, int(share * _POINTS))
+        broad = [calculus.probes.on(place, _POINTS) for place in (OnBoundary(), OnBoundary(rest_of=named))]
+        found = concatenate([*broad, *(calculus.probes.on(piece, count, patience=share**2) for piece in pieces)])
         assert found.normals is not None
         joined = [Plane(axis, corner[axis]) for axis in frame.periodic for corner in frame.shape.bounds]
         self.points, self.normals = found.points, found.normals

@@ -1,10 +1,9 @@
 """Everything that can be found out about a built problem without training."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from pdedsl.language.boundary_checks import warn_of_open_boundary
-from pdedsl.language.diagnostics import Refusal, Report, counted
+from pdedsl.language.diagnostics import Report, counted
 from pdedsl.language.evaluator import Evaluator
 from pdedsl.language.exact import ExactSolution
 from pdedsl.language.exact_checks import check_against_exact, check_periodic
@@ -27,7 +26,7 @@ def run_checks(
     for unknown, statement in exact.statements.items():
         with report.attempt(statement.span):
             check_real([exact.of(Partial(unknown, ()))], Inside(), statement.children[0].span, calculus, report)
-            check_periodic(unknown, exact, stated, calculus)
+            check_periodic(unknown, exact, stated, calculus, report)
     bends = [Kink(*each) for each in interfaces.orders.items()]
     for each in (*stated, *interfaces.terms):
         term = each.term
@@ -46,7 +45,8 @@ def run_checks(
     if report.failed:
         return
     in_time.warn_of_corners()
-    with suppress(Refusal):  # an operator too large to analyse is not wrong for that
+    first_equation = script.all("equation")[0].children[0].span if script.all("equation") else script.source.whole
+    with report.checking(first_equation, "the number of boundary conditions"):
         warn_of_open_boundary(stated, calculus, report)
     interfaces.report_limits()
     _warn_of_unused_names(evaluator.scope, report)

@@ -1,7 +1,7 @@
 """Located errors and warnings: raising, collecting and rendering them."""
 
 import difflib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
@@ -32,7 +32,11 @@ class Refusal(Exception):
         self.message, self.help, self.span = message, help, span
 
 
-class Exhausted(Refusal):
+class PastLimit(Refusal):
+    """Too large to work out, which need not mean wrong."""
+
+
+class Exhausted(PastLimit):
     """The whole model has used up a limit. Everything after fails too, so only the first is reported."""
 
 
@@ -55,12 +59,13 @@ class Diagnostic:
         skipped = max(0, column - _QUOTED_WIDTH // 2) if len(line) > _QUOTED_WIDTH else 0
         quoted = line[skipped : skipped + _QUOTED_WIDTH]
         carets = "^" * max(1, min(span.end - span.start, len(quoted) + skipped - column))
+        before, after = "... " * bool(skipped), " ..." * (len(line) > skipped + _QUOTED_WIDTH)
         gutter = " " * len(str(span.line))
         place = f"{span.source.filename}:{span.line}:{column + 1}"
         rows = [
             f"{place}: {self.severity}: {shortened(self.message, _PROSE_WIDTH)}",
-            f" {span.line} | {quoted}".rstrip(),
-            f" {gutter} | {' ' * (column - skipped)}{carets}",
+            f" {span.line} | {before}{quoted}{after}".rstrip(),
+            f" {gutter} | {' ' * (len(before) + column - skipped)}{carets}",
         ]
         text = "\n".join([*rows, f"help: {shortened(self.help, _PROSE_WIDTH)}"] if self.help else rows)
         # A file's name may hold control characters, which a terminal would obey.
@@ -108,6 +113,16 @@ class Report:
         except RecursionError:
             self.error(span, "definitions are nested too deeply here", "the limit is 100 levels")
 
+    @contextmanager
+    def checking(self, span: Span, subject: str) -> Iterator[None]:
+        """A check that cannot be made refuses nothing, but one that a limit stops is not passed over in silence."""
+        try:
+            yield
+        except PastLimit as limit:
+            self.warn(span, f"{subject} could not be checked in full: {limit.message}", "check it yourself")
+        except Refusal:
+            pass  # a formula may be singular where it is tested
+
     def raise_errors(self) -> None:
         if self._abandoned and not self._errors:  # a statement must never be dropped in silence
             self.error(self._abandoned, "this could not be understood")
@@ -115,7 +130,10 @@ class Report:
             raise ModelError(self._rendered_errors())
 
     def warnings(self) -> tuple[str, ...]:
-        return tuple(_in_file_order(list(self._warnings)[:MOST_ERRORS]))
+        warnings = _in_file_order(self._warnings)
+        if (left_out := len(warnings) - MOST_ERRORS) > 0:
+            return (*warnings[:MOST_ERRORS], f"and {counted(left_out, 'more warning')}, not shown")
+        return tuple(warnings)
 
     def _rendered_errors(self) -> str:
         return "\n\n".join(_in_file_order(self._errors.values()))
@@ -150,3 +168,7 @@ def shortened(text: str, width: int = 60) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def first_of(items: Sequence[str], most: int, separator: str = ", ") -> str:
+    return separator.join(items[:most]) + f" and {len(items) - most} more" * (len(items) > most)

@@ -31,13 +31,15 @@ def check_against_exact(
             _refuse_delta_in_source(stated, partial, exact, interfaces, calculus)
 
 
-def check_periodic(unknown: int, exact: ExactSolution, stated: Sequence[Stated], calculus: Calculus) -> None:
+def check_periodic(
+    unknown: int, exact: ExactSolution, stated: Sequence[Stated], calculus: Calculus, report: Report
+) -> None:
     """The slope counts only where an equation differentiates it again."""
     read = [partial for each in stated for partial in each.term.partials.values() if partial.unknown == unknown]
     for axis in calculus.frame.periodic:
         for axes in [(), (axis,)][: 1 + any(partial.axes.count(axis) > 1 for partial in read)]:
             gap = None
-            with suppress(Refusal):
+            with report.checking(exact.statements[unknown].span, "the period of the exact solution"):
                 gap = gap_across_period(exact.of(Partial(unknown, axes)), axis, calculus.probes)
             if gap and gap.size > DISAGREES:
                 values = f"`{calculus.symbol(unknown, axes)}` is {gap.left} at {gap.where} and {gap.right} opposite"
@@ -50,7 +52,7 @@ def _check_explicit(stated: Stated, exact: ExactSolution, calculus: Calculus, re
     noun = "equation" if is_equation else "condition"
     for index, (left, right) in enumerate(zip(term.left, term.right, strict=True)):
         gap = None
-        with suppress(Refusal):  # too large to differentiate, or singular: neither makes the model wrong
+        with report.checking(relation.span, "the exact solution"):
             summands = [[exact.applied(each) for each in sympy.Add.make_args(side)] for side in (left, right)]
             if isinstance(term.place, OverSpace):
                 gap = gap_of_means(exact.applied(left), exact.applied(right), calculus.probes)

@@ -1,7 +1,7 @@
 """Checks that the initial and final data are enough, and agree with each other and with the boundary."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from pdedsl.language import algebra
 from pdedsl.language.agreement import DISAGREES, Gap, gap_across_period, gap_between
 from pdedsl.language.calculus import Calculus
 from pdedsl.language.derivatives import coefficients_of
-from pdedsl.language.diagnostics import Refusal, Report, counted
+from pdedsl.language.diagnostics import Report, counted, first_of
 from pdedsl.language.terms import Stated
 from pdedsl.problem import AtTime, OnBoundary, Partial, Place
 
@@ -38,7 +38,10 @@ class InitialChecks:
         firsts: dict[tuple[Place, Partial], _Given] = {}
         for given in self._given:
             first = firsts.setdefault((given.by.term.place, given.partial), given)
-            if gap := self._gap([given.value], [first.value], given.by.term.place):
+            gap = None
+            with self._checking(given.by, f"agreement with line {first.by.term.line}"):
+                gap = self._gap([given.value], [first.value], given.by.term.place)
+            if gap:
                 symbol = self._calculus.symbol(*given.partial)
                 values = f"at {gap.where}, `{symbol}` is {gap.left} here and {gap.right} there"
                 message = f"this contradicts line {first.by.term.line}: {values}"
@@ -68,7 +71,7 @@ class InitialChecks:
         edges = [edge for each in self._boundary for edge in self._set_by(each)]
         help = "the solution will have a jump there, which limits the accuracy"
         for given in (given for given in self._given if not given.partial.axes):
-            with suppress(Refusal):  # the data may be singular on the boundary
+            with self._checking(given.by, "agreement with the boundary"):
                 for message in (*self._against_boundary(given, edges), *self._against_period(given)):
                     self._report.warn(given.by.node.children[0].span, f"the {given.by.term.kind} data {message}", help)
 
@@ -99,6 +102,9 @@ class InitialChecks:
         tests = [selection.test for selection in (place.selection, *(place.rest_of or ()))]
         return any(self._calculus.frame.time in algebra.symbols_in(test) for test in tests)
 
+    def _checking(self, stated: Stated, subject: str) -> AbstractContextManager[None]:
+        return self._report.checking(stated.node.children[0].span, subject)
+
     def _gap(
         self, left: Sequence[sympy.Expr], right: Sequence[sympy.Expr], place: Place, balance: bool = False
     ) -> Gap | None:
@@ -109,7 +115,7 @@ class InitialChecks:
         for residual in stated.term.residual.components:
             partials = self._calculus.partials_in(residual)
             for symbol, partial in partials.items() if len(partials) == 1 else ():
-                with suppress(Refusal):
+                with self._checking(stated, "agreement with the other conditions"):
                     (slope,) = coefficients_of([symbol], residual)
                     if slope != 0 and not algebra.symbols_in(slope):
                         yield _Given(partial, -algebra.substitute(residual, {symbol: sympy.S.Zero}) / slope, stated)
@@ -122,7 +128,7 @@ class InitialChecks:
         bases = {symbol: self._in_time_only(partial) for symbol, partial in partials.items()}
         if not (any(base.axes for base in bases.values()) and known.keys() >= set(bases.values())):
             return
-        with suppress(Refusal):
+        with self._checking(equation, "agreement with the conditions in time"):
             values = {symbol: known[base].value for symbol, base in bases.items()}
             for symbol, partial in partials.items():
                 for axis in (axis for axis in partial.axes if axis != self._time):
@@ -172,10 +178,11 @@ class InitialChecks:
         missing = [partial for partial in wanted if partial not in read] or wanted[-1:]
         top = Partial(missing[0].unknown, (self._time,) * highest[missing[0].unknown])
         equation = next(each for each in self._equations if top in map(self._in_time_only, each.term.partials.values()))
-        names = [self._calculus.symbol(*partial) for partial in missing[:6]]
+        names = [self._calculus.symbol(*partial) for partial in missing]
         order = f"`{self._calculus.frame.unknowns[top.unknown]}` has order {len(top.axes)} in time"
-        message = f"{order}, and there is no {word} value for {', '.join(f'`{name}`' for name in names)}"
-        span, help = equation.node.children[0].span, "add " + " and ".join(f"`{word} {name} = ...`" for name in names)
+        message = f"{order}, and there is no {word} value for {first_of([f'`{name}`' for name in names], 6)}"
+        span = equation.node.children[0].span
+        help = "add " + first_of([f"`{word} {name} = ...`" for name in names], 6, " and ")
         if has_data:
             self._report.warn(span, message, f"{help}, unless the data are meant to determine it")
         else:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import sympy
 
-from pdedsl.language.diagnostics import Exhausted, Refusal
+from pdedsl.language.diagnostics import Exhausted, PastLimit
 
 FILE_BYTES = 1_000_000
 NESTING = 100
@@ -27,22 +27,22 @@ _EXPRESSION_DEPTH = 4 * NESTING
 _PYTHON_FRAMES = 5_000
 
 
-def too_deep() -> Refusal:
-    return Refusal(f"this is nested more than {NESTING} levels deep, which is the limit")
+def too_deep() -> PastLimit:
+    return PastLimit(f"this is nested more than {NESTING} levels deep, which is the limit")
 
 
-def too_many_terms() -> Refusal:
-    return Refusal(f"this expands to more than {TERMS:,} terms, which is the limit")
+def too_many_terms() -> PastLimit:
+    return PastLimit(f"this expands to more than {TERMS:,} terms, which is the limit")
 
 
 def check_dimension(dimension: int) -> None:
     if dimension > DIMENSION:
-        raise Refusal(f"dimension {dimension:,} is past the limit of {DIMENSION:,}")
+        raise PastLimit(f"dimension {dimension:,} is past the limit of {DIMENSION:,}")
 
 
 def check_order(order: int) -> None:
     if order > DERIVATIVE_ORDER:
-        raise Refusal(f"a derivative of order {order} is past the limit of {DERIVATIVE_ORDER}")
+        raise PastLimit(f"a derivative of order {order} is past the limit of {DERIVATIVE_ORDER}")
 
 
 def check_terms(count: float) -> None:
@@ -52,7 +52,7 @@ def check_terms(count: float) -> None:
 
 def check_surfaces(count: int) -> None:
     if count > SURFACES:
-        raise Refusal(f"this changes formula on more than {SURFACES} surfaces, which is the limit")
+        raise PastLimit(f"this changes formula on more than {SURFACES} surfaces, which is the limit")
 
 
 def check_measures(count: int) -> None:

@@ -164,7 +164,7 @@ class Places:
     def _at_point(self, statement: Node) -> AtPoint:
         at, shape = statement.child("at"), self._shape(statement)
         if at is None:
-            example = ", ".join(f"{value:g}" for value in shape.bounds[0][:3])
+            example = ", ".join(f"{value:g}" for value in shape.bounds[0][:3]) + ", ..." * (shape.dimension > 3)
             raise Refusal(
                 "a constraint needs a point", spelling.write(statement.span, f"{statement.text} at ({example})")
             )

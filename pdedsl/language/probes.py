@@ -9,6 +9,7 @@ import sympy
 from pdedsl.geometry import Placement, Region, sample
 from pdedsl.geometry.region import concatenate
 from pdedsl.language.algebra import parts_of, symbols_in
+from pdedsl.language.diagnostics import PastLimit
 from pdedsl.language.numeric import Values, columns_of, compiler
 from pdedsl.language.switches import shortfall
 from pdedsl.problem import AtTime, Inside, Place, Problem
@@ -17,7 +18,9 @@ from pdedsl.regions import in_domain, input_bounds, region_of
 _UNIFORM = 384
 _CLOUD = 128
 _CROSSINGS = 192
-_MOST_FEATURES = 12
+_FULL_FEATURES = 12  # with more, they share the points of this many
+_LEAST_SHARE = 1 / 8
+_MOST_FEATURES = 500
 _DESCENT_STEPS = 6
 _ZOOM_STEPS = 8
 _FRONTS = (sympy.tanh, sympy.sech, sympy.cosh, sympy.erf, sympy.erfc, sympy.atan)
@@ -34,8 +37,8 @@ class Probes:
         self._clouds: dict[tuple[sympy.Expr, float | None], np.ndarray] = {}
         self._pairs: dict[tuple[sympy.Expr, ...], tuple[np.ndarray, np.ndarray]] = {}
 
-    def on(self, place: Place, count: int = _UNIFORM) -> Placement:
-        return sample(region_of(self.frame, place, compiler(self.frame)), count, np.random.default_rng(0))
+    def on(self, place: Place, count: int = _UNIFORM, patience: float = 1.0) -> Placement:
+        return sample(region_of(self.frame, place, compiler(self.frame)), count, np.random.default_rng(0), patience)
 
     @cached_property
     def uniform(self) -> np.ndarray:
@@ -46,8 +49,9 @@ class Probes:
 
     def revealing(self, *expressions: sympy.Expr, time: float | None = None) -> np.ndarray:
         """Uniform points, and more around each peak, front and region of the expressions; all at `time` if given."""
-        features = self._features(expressions)
-        points = np.concatenate([self.uniform, *(self._around_least(feature, time) for feature in features)])
+        features = self._features(expressions)[:_MOST_FEATURES]
+        clouds = (self._around_least(feature, time)[:: _stride(features)] for feature in features)
+        points = np.concatenate([self.uniform, *clouds])
         if time is not None:
             points[:, self._time] = time
         return points
@@ -57,9 +61,15 @@ class Probes:
         if isinstance(place, Inside | AtTime):
             return self.revealing(*expressions, time=place.time if isinstance(place, AtTime) else None), None
         region = region_of(self.frame, place, compiler(self.frame))
-        features = self._features(expressions) if region.cube_dimension else []
-        found = concatenate([self.on(place), *(each for feature in features for each in self._zoom(region, feature))])
+        features = self._features(expressions)[:_MOST_FEATURES] if region.cube_dimension else []
+        zooms = (each for feature in features for each in self._zoom(region, feature))
+        found = concatenate([self.on(place), *(each.rows(slice(None, None, _stride(features))) for each in zooms)])
         return found.points, found.normals
+
+    def require_all_revealed(self, *expressions: sympy.Expr) -> None:
+        """For a check that has found nothing, which proves little if it did not look everywhere."""
+        if (count := len(self._features(expressions))) > _MOST_FEATURES:
+            raise PastLimit(f"only {_MOST_FEATURES} of {count:,} possible peaks, fronts and regions were searched")
 
     def nudged(self, place: Place, points: np.ndarray, normals: np.ndarray | None) -> np.ndarray:
         """The points moved a hair's breadth into the domain."""
@@ -71,7 +81,7 @@ class Probes:
         return points + 1e-11 * self._extent * inward
 
     def _features(self, expressions: Sequence[sympy.Expr]) -> list[sympy.Expr]:
-        return list(dict.fromkeys(filter(self.is_fixed, _objectives(expressions))))[:_MOST_FEATURES]
+        return list(dict.fromkeys(filter(self.is_fixed, _objectives(expressions))))
 
     def _zoom(self, region: Region, objective: sympy.Expr) -> Iterator[Placement]:
         """Ever closer samples of a surface, around where the objective is least."""
@@ -94,8 +104,7 @@ class Probes:
 
     def jumps(self, expression: sympy.Expr, level: sympy.Expr, tolerance: float = 1e-7) -> bool:
         """Whether the value differs on the two sides of `level = 0`. Unknowns take arbitrary values."""
-        regions = [feature for feature in _regions([expression]) if self.is_fixed(feature)]
-        centres, steps = self._crossings(level, *regions[:_MOST_FEATURES])
+        centres, steps = self._crossings(level, *dict.fromkeys(filter(self.is_fixed, _regions([expression]))))
         if not len(centres):
             return not self.is_fixed(level)
         varied = self._variables(level)
@@ -129,12 +138,13 @@ class Probes:
         extremes = (level, -level) if self.is_fixed(level) else ()
         groups = [np.concatenate([self.uniform, *map(self._around_least, extremes)]), *map(self._around_least, regions)]
         starts = []
-        for group in groups:
+        for group, count in zip(groups, [_CROSSINGS, *[_CROSSINGS // _stride(regions)] * len(regions)], strict=True):
             size = (len(group), len(variables) - inputs)
             points = np.hstack([group, rng.choice([-1, 1], size) * 10 ** rng.uniform(-2, 4, size)])
-            sides = points[value(points) < 0], points[value(points) > 0]
+            heights = value(points)
+            sides = points[heights < 0], points[heights > 0]
             if all(map(len, sides)):
-                starts.append([rng.choice(side, _CROSSINGS) for side in sides])
+                starts.append([rng.choice(side, count) for side in sides])
         if not starts:
             return np.empty((0, len(variables))), np.empty((0, len(variables)))
         below, above = np.concatenate(starts, axis=1)
@@ -175,16 +185,22 @@ class Probes:
 
         point = best(self.uniform)
         lengths = np.append(0, 2.0 ** np.arange(-14, 3, 0.5))[:, None]
+        axes = np.eye(len(point))[[symbol in symbols_in(objective) for symbol in self.frame.inputs]] * self._extent
         for step in np.geomspace(1e-3, 1e-7, _DESCENT_STEPS):
-            offsets = np.diag(step * self._extent)
+            offsets = step * axes
             values = self.at(np.vstack([point, point + offsets, point - offsets]))(objective)
             with np.errstate(all="ignore"):
                 ahead, behind = values[1:].reshape(2, -1) - values[0]
                 slope = np.nan_to_num(ahead - behind, posinf=0, neginf=0)
                 newton = np.clip(-step * slope / (2 * abs(ahead + behind)), -1, 1)
-                directions = np.nan_to_num([newton, -slope / abs(slope).max()]) * self._extent
+                directions = np.nan_to_num([newton, -slope / abs(slope).max()]) @ axes
             point = best(point + np.vstack([lengths * direction for direction in directions]))
         return point
+
+
+def _stride(features: Sequence[sympy.Expr]) -> int:
+    """Many features make a long formula too, so with all their points the work would grow as their square."""
+    return int(np.clip(np.ceil(len(features) / _FULL_FEATURES), 1, 1 / _LEAST_SHARE))
 
 
 def _objectives(expressions: Sequence[sympy.Expr]) -> Iterator[sympy.Expr]:

@@ -6,6 +6,7 @@ import sympy
 from pdedsl.geometry import Interior
 from pdedsl.geometry.region import inside_unit
 from pdedsl.language.agreement import DISAGREES, Gap
+from pdedsl.language.diagnostics import PastLimit
 from pdedsl.language.numeric import Values, columns_of
 from pdedsl.language.probes import Probes
 from pdedsl.problem import VOLUME
@@ -19,13 +20,15 @@ _STANDARD_ERRORS = 10
 def gap_of_means(left: sympy.Expr, right: sympy.Expr, probes: Probes) -> Gap | None:
     """A gap that is well beyond the error of the integration, if there is one."""
     frame, dimension = probes.frame, len(probes.frame.space)
-    if frame.shape is None or dimension > _MOST_DIMENSIONS:
+    if frame.shape is None or left == right:
         return None
+    if dimension > _MOST_DIMENSIONS:
+        raise PastLimit(f"integrals are compared in at most {_MOST_DIMENSIONS} dimensions")
     region = Interior(frame.shape)
     placed = region.place(_shifted_lattices(region.cube_dimension))
     inside = placed.accepted.reshape(_SHIFTS, _POINTS)
     if inside.sum(axis=1).min() < _POINTS / 20:
-        return None
+        raise PastLimit("the domain fills too little of its bounding box to integrate over")
     volumes = np.exp(region.log_cover) * inside.mean(axis=1)
     peaks = probes.revealing(left, right)[:, :dimension]
 
@@ -34,11 +37,13 @@ def gap_of_means(left: sympy.Expr, right: sympy.Expr, probes: Probes) -> Gap | N
         values = Values(columns_of(frame, points) | {VOLUME: volume})
         return np.array([values(left), values(right)])
 
+    missed_a_peak = False
     for others in probes.uniform[: _INSTANCES if len(frame.inputs) > dimension else 1, dimension:]:
         with np.errstate(all="ignore"):
             values = np.where(placed.accepted, sides(placed.points, others, volumes.repeat(_POINTS)), 0)
             highest = abs(sides(peaks, others, volumes.mean())).max(axis=1)
-            if not np.all(highest <= 2 * abs(values).max(axis=1)):  # the lattices have missed a peak
+            if not np.all(highest <= 2 * abs(values).max(axis=1)):
+                missed_a_peak = True
                 continue
             means = values.reshape(2, _SHIFTS, _POINTS).sum(axis=2) / inside.sum(axis=1)
             gaps, scale = means[0] - means[1], abs(values).sum() / inside.sum()
@@ -48,6 +53,9 @@ def gap_of_means(left: sympy.Expr, right: sympy.Expr, probes: Probes) -> Gap | N
                 f"{name} = {value:.4g}" for name, value in zip(frame.inputs[dimension:], others, strict=True)
             )
             return Gap(float(excess), where, *(f"{mean:.3g}" for mean in means.mean(axis=1)))
+    if missed_a_peak:
+        raise PastLimit("the integrand has a peak too narrow to integrate")
+    probes.require_all_revealed(left, right)
     return None
 
 

@@ -7,7 +7,7 @@ import sympy
 
 from pdedsl.language import algebra, integrals, spelling, tensors
 from pdedsl.language.calculus import Calculus, delta_refusal
-from pdedsl.language.diagnostics import Refusal
+from pdedsl.language.diagnostics import Refusal, first_of
 from pdedsl.language.evaluator import Evaluator
 from pdedsl.language.exact import ExactSolution
 from pdedsl.language.inference import refuse_lost_gradient
@@ -120,7 +120,7 @@ def _refuse_deltas_in_condition(kind: str, balances: tuple[sympy.Expr, ...], cal
 def _require_unknown(statement: Node, residuals: list[sympy.Expr], calculus: Calculus) -> None:
     noun = "equation" if statement.kind == "equation" else "condition"
     lacking = [index for index, residual in enumerate(residuals) if not calculus.unknowns_in(residual)]
-    help = f"the unknowns are {', '.join(calculus.frame.unknowns[:8])}" if calculus.frame.unknowns else ""
+    help = f"the unknowns are {first_of(calculus.frame.unknowns, 8)}" if calculus.frame.unknowns else ""
     if len(lacking) == len(residuals):
         raise Refusal(f"this {noun} has no unknown in it", help, statement.children[0].span)
     for index in lacking:

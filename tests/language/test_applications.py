@@ -102,7 +102,8 @@ def test_a_constraint_on_integrals_is_one_mean(relation, integrand):
 
 def test_a_peak_too_narrow_to_integrate_is_given_the_benefit_of_the_doubt():
     peak = "exact u = 1e8/pi*exp(-1e8*|x - 0.3|^2)\nequation laplace(u) = manufactured\nboundary u = exact\n"
-    assert parse(f"domain x in [0, 1]^2\nunknown u\n{peak}constraint integral(u) = 1").warnings == ()
+    (warning,) = parse(f"domain x in [0, 1]^2\nunknown u\n{peak}constraint integral(u) = 1").warnings
+    assert "could not be checked in full: the integrand has a peak" in warning
 
 
 def test_an_integral_is_no_expression_to_evaluate():
