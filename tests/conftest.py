@@ -1,4 +1,6 @@
 import os
+import shutil
+import subprocess
 
 import pytest
 import torch
@@ -36,3 +38,19 @@ def plate():
 @pytest.fixture(scope="session")
 def plate_run(plate, tmp_path_factory):
     return plate.save(tmp_path_factory.mktemp("runs") / "plate")
+
+
+@pytest.fixture
+def pdflatex(tmp_path):
+    """Compiles a piece of LaTeX, and fails the test if it cannot."""
+    if not shutil.which("pdflatex"):
+        pytest.skip("there is no pdflatex")
+
+    def pdflatex(body):
+        document = rf"\documentclass{{article}}\usepackage{{amsmath,booktabs}}\begin{{document}}{body}\end{{document}}"
+        (tmp_path / "page.tex").write_text(document, encoding="utf-8")
+        command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "page.tex"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+        assert done.returncode == 0, done.stdout
+
+    return pdflatex

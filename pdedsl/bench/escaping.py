@@ -1,7 +1,8 @@
 """Names and messages come from models, and must stay plain text wherever they are written."""
 
 import re
-import unicodedata
+
+from pdedsl.tex import for_pdflatex
 
 _LONGEST_FILE_NAME = 100  # bytes
 _LATEX = {
@@ -37,15 +38,4 @@ def for_markdown(text: str) -> str:
 
 
 def for_latex(text: str) -> str:
-    return "".join(_LATEX.get(character) or _greek_as_latex(character) for character in printable(text))
-
-
-def _greek_as_latex(character: str) -> str:
-    """pdfLaTeX reads accented Latin letters as they are, but not Greek ones."""
-    from sympy import Symbol, latex
-
-    letter = re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(character, ""))
-    if not letter:
-        return character
-    name = letter[2].lower().replace("lamda", "lambda")
-    return f"${latex(Symbol(name if letter[1] == 'SMALL' else name.title()))}$"
+    return for_pdflatex("".join(_LATEX.get(character, character) for character in printable(text)))

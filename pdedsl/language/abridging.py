@@ -7,6 +7,7 @@ from itertools import islice
 
 import sympy
 
+from pdedsl.language.names import name_latex
 from pdedsl.problem import Partial, Problem
 
 DOTS = sympy.Symbol(r"{\cdots}")
@@ -23,12 +24,12 @@ def folded(problem: Problem, partials: Mapping[sympy.Symbol, Partial], expressio
     is_vector = [symbol.name for symbol in problem.space] == [f"{stem}{axis + 1}" for axis in range(count)]
     if count < _FEWEST_FOLDED or not is_vector or _has_too_many_distinct_parts(expression):
         return expression
-    coordinate = f"{sympy.latex(sympy.Symbol(stem))}_{{i}}"
+    coordinate = f"{{{name_latex(stem)}}}_{{i}}"
     indexed = {symbol: (axis, coordinate) for axis, symbol in enumerate(problem.space)}
     indexed |= {symbol: (axis, "n_{i}") for axis, symbol in enumerate(problem.normal)}
     for symbol, (unknown, axes) in partials.items():
         if len(set(axes)) == 1 and axes[0] < count:
-            field = sympy.latex(sympy.Symbol(problem.fields[unknown]))
+            field = name_latex(problem.fields[unknown])
             indexed[symbol] = axes[0], f"{{{field}}}_{{{' '.join([coordinate] * len(axes))}}}"
     generic = {symbol: sympy.Symbol(name) for symbol, (_, name) in indexed.items()}
     generic_symbols = set(generic.values())

@@ -9,14 +9,14 @@ from xml.etree.ElementTree import Element, tostring
 
 import sympy
 from latex2mathml.converter import convert_to_element
-from latex2mathml.exceptions import DoubleSubscriptsError, DoubleSuperscriptsError, MissingSuperScriptOrSubscriptError
 from markupsafe import Markup
 
 from pdedsl.geometry import Box
 from pdedsl.language import limits
 from pdedsl.language.abridging import DOTS, folded, is_short, shortened
-from pdedsl.language.latex import first_guesses, parameter_ranges, to_latex
+from pdedsl.language.latex import first_guesses, parameter_ranges, term_rows
 from pdedsl.language.model import terms_in_divergence_form
+from pdedsl.language.names import name_latex
 from pdedsl.language.printing import point_text, shape_text
 from pdedsl.problem import AtRows, Inside, Problem, Term
 
@@ -44,14 +44,16 @@ def typeset(problem: Problem) -> list[Row]:
             for left, right in zip(term.left, term.right, strict=True)
         ]
         rows = [_row(problem, term, number) for number, term in enumerate(components[:_MOST_ROWS], 1)]
-    if left_out := len(components) - len(rows):
-        rows.append(Row("", _mathml(r"\vdots"), note=f"{left_out} more; see the model"))
-    return [*_frame(problem), *rows]
+    return [*_frame(problem), *rows, *_left_out(len(components))]
+
+
+def _left_out(count: int) -> list[Row]:
+    return [Row("", _mathml(r"\vdots"), note=f"{count - _MOST_ROWS} more; see the model")] * (count > _MOST_ROWS)
 
 
 def _frame(problem: Problem) -> Iterator[Row]:
     if (shape := problem.shape) is not None:
-        names = [sympy.latex(symbol) for symbol in problem.space]
+        names = [name_latex(symbol.name) for symbol in problem.space]
         point = ", ".join(names if len(names) <= 4 else [names[0], r"\dots", names[-1]])
         sides = list(map(point_text, zip(shape.low, shape.high, strict=True))) if isinstance(shape, Box) else []
         membership = rf"({point}) \in \Omega" if len(names) > 1 else rf"{point} \in \Omega"
@@ -62,11 +64,12 @@ def _frame(problem: Problem) -> Iterator[Row]:
         else:
             yield Row("domain", _mathml(membership), note="Ω = " + _brief(shape_text(shape), 200))
     if problem.time_span is not None:
-        yield Row("time", _mathml(rf"{sympy.latex(problem.time)} \in {point_text(problem.time_span)}"))
-    yield from (Row("parameter", _mathml(each)) for each in parameter_ranges(problem)[:_MOST_ROWS])
-    yield from (Row("infer", _mathml(each)) for each in first_guesses(problem)[:_MOST_ROWS])
+        yield Row("time", _mathml(rf"{name_latex(str(problem.time))} \in {point_text(problem.time_span)}"))
+    for kind, entries in ("parameter", parameter_ranges(problem)), ("infer", first_guesses(problem)):
+        yield from (Row(kind, _mathml(each)) for each in entries[:_MOST_ROWS])
+        yield from _left_out(len(entries))
     if problem.periodic:
-        names = [sympy.latex(problem.space[axis]) for axis in problem.periodic]
+        names = [name_latex(problem.space[axis].name) for axis in problem.periodic]
         yield Row("periodic", _mathml(", ".join(names if len(names) <= 10 else [*names[:3], r"\dots", names[-1]])))
 
 
@@ -79,9 +82,8 @@ def _row(problem: Problem, term: Term, number: int) -> Row:
     left, right = shortened(left), shortened(right)
     if left.has(DOTS) or right.has(DOTS):
         notes.append("abridged")
-    # As an equation, or `to_latex` would read the whole model again for the sake of an interface.
-    alone = replace(problem, terms=(replace(term, kind="equation", left=(left,), right=(right,)),), periodic=())
-    relation, _, place = to_latex(alone).splitlines()[1].partition(" && ")
+    (latex,) = term_rows(problem, replace(term, left=(left,), right=(right,)))
+    relation, _, place = latex.partition(" && ")
     # A part that the model names, such as `holes`, is expanded in the LaTeX.
     as_written = re.search(r"\b(on|where|at)\b.*", term.statement) if len(place) > _LONGEST_PLACE else None
     shown_place = _brief(as_written[0], 40) if as_written else _mathml(place if len(place) < 1000 else r"\dots")
@@ -96,13 +98,10 @@ def _mathml(latex: str) -> Markup:
     """A `math` element for each term, since browsers break lines only between elements."""
     if not latex:
         return Markup()
-    try:
-        (row,) = convert_to_element(latex)
-    except (DoubleSubscriptsError, DoubleSuperscriptsError, MissingSuperScriptOrSubscriptError):
-        return Markup.escape(latex)  # a name such as `_x` is no valid LaTeX
+    (row,) = convert_to_element(latex)
     # The library's own serialiser unescapes the text, which would let `<` through as markup.
     for element in row.iter():
-        element.text = element.text and html.unescape(element.text)
+        element.text = element.text and html.unescape(element.text).replace(r"\_", "_")
     pieces: list[Element] = []
     for index, element in enumerate(row):
         is_unary = element.text in _SIGNS and (not index or row[index - 1].text in _BEFORE_A_SIGN)

@@ -79,7 +79,8 @@ def test_an_awkward_name_or_message_stays_text_in_every_table(result):
         (for_csv, "-pi", "'-pi"),
         (for_csv, "\t +cmd;=1", "'+cmd;'=1"),
         (for_latex, "[a_b] 5% #$", r"{[}a\_b{]} 5\% \#\$"),
-        (for_latex, "λΩé", r"$\lambda$$\Omega$é"),
+        (for_latex, "λΩé", r"\ensuremath{\lambda}\ensuremath{\Omega}\'{e}"),
+        (for_latex, "π²Ж", r"\ensuremath{\pi}\ensuremath{^2}{[}U+0416]"),
         (for_markdown, "two_peaks _a_ [x](y) 2*k", r"two_peaks \_a\_ \[x\](y) 2\*k"),
         (for_file_name, "../-a b, k=-1/2", "a-b-k=-1-2"),
         (for_file_name, "..", "model"),
@@ -88,3 +89,8 @@ def test_an_awkward_name_or_message_stays_text_in_every_table(result):
 )
 def test_escaping(escape, text, escaped):
     assert escape(text) == escaped
+
+
+def test_pdflatex_takes_a_table_whatever_its_names(result, pdflatex):
+    letters = "".join(map(chr, [*range(0x20, 0x460), *range(0x1E00, 0x2300), 0x6E29]))
+    pdflatex(as_latex(rows_of(result(0.1, model=letters[start : start + 40]) for start in range(0, len(letters), 40))))
