@@ -99,11 +99,8 @@ def refuse_if_newer(folder: Path, its_format: int) -> None:
 
 
 def _record_in(folder: Path) -> dict[str, Any]:
-    """In today's format."""
     record = json.loads(own_file(folder, RECORD).read_bytes())
     refuse_if_newer(folder, record["format"])
-    if record["format"] == 1:
-        record["architecture"]["skips"], record["interrupted"] = True, False
     return record
 
 

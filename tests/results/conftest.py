@@ -11,7 +11,7 @@ from pdedsl.cli import main
 from pdedsl.lowering import lower
 from pdedsl.testing import random_network
 
-STORED = Path(__file__).parents[1] / "stored_runs/format1"
+STORED = Path(__file__).parents[1] / "stored_runs/format2"
 
 
 @pytest.fixture(scope="session")
