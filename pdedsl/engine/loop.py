@@ -9,6 +9,7 @@ from dataclasses import replace
 import torch
 
 from pdedsl.engine.memory import Checkpoint
+from pdedsl.engine.network import Network
 from pdedsl.engine.noise import is_limited_by_noise
 from pdedsl.engine.presets import PRESETS
 from pdedsl.engine.randomness import Random
@@ -29,7 +30,10 @@ _CATCH_UP = 20  # the most that a stage is expected to gain
 
 
 class Loop:
-    """Iterate over `stages`, and then ask for the `outcome`."""
+    """Iterate over `stages`, and then ask for the `outcome`.
+
+    A `start` is trained on alone, with no race. Stages and steps are then counted on from `after`, if it is given.
+    """
 
     def __init__(
         self,
@@ -39,6 +43,8 @@ class Loop:
         ranks: Ranks,
         interrupted: Callable[[], bool],
         resumed: Checkpoint | None = None,
+        start: Network | None = None,
+        after: Stage | None = None,
     ) -> None:
         preset, random = PRESETS[settings.preset], Random(settings.seed, device, getattr(torch, settings.dtype))
         sizes = preset.sizes(system, settings, random.zeros(0))
@@ -55,6 +61,9 @@ class Loop:
         self._findings, self._waiting, self._heat_left = findings, list(past.waiting), past.heat_left
         self._stages, self._steps, work.spent = past.stages, past.steps, past.spent
         self._tol, self._reason = settings.tol, ""
+        if start:
+            self._entrants, self._waiting = [Training.continued(self._context, first, start)], []
+            self._stages, self._steps = (after.index + 1, after.steps) if after else (1, 0)
 
     def stages(self) -> Iterator[Snapshot]:
         if not self._entrants:

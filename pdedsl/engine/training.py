@@ -35,6 +35,7 @@ _GROWTH = 1.3
 _LEAST_STEPS_AFTER_GROWTH = 50
 _FLOW_SHARE = 0.08
 _STRANDED = 0.5  # relative residual
+_MOST_RESCALINGS = 12
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,22 @@ class Training:
             training._adapt()
             training._improve()
         training._look_afresh(training._system)
+        training._keep_the_better()
+        return training
+
+    @staticmethod
+    def continued(context: Context, recipe: Recipe, network: Network) -> "Training":
+        """A network that was trained elsewhere, with fresh samplers and a fresh optimiser."""
+        start, memories = context.start, [SamplerMemory() for _ in context.start.system.terms]
+        training = Training(context, TrainingMemory(recipe, network, start.scales, memories, context.work.spent))
+        training._look_afresh(training._system)
+        # The scales and the tables' weights move a step at a time, and must first catch up with the network.
+        for _ in range(_MOST_RESCALINGS * context.preset.scales_fields):
+            scales = training.memory.scales
+            training._rescale()
+            if training.memory.scales is scales:
+                break
+            training._look_afresh(training._system)
         training._keep_the_better()
         return training
 
