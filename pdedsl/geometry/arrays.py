@@ -23,6 +23,11 @@ def special_functions(array: Array) -> Any:
     return sys.modules["torch"].special
 
 
+def is_traced(array: Array) -> bool:
+    """Whether it stands for any number of points, as under `torch.export`, so that no branch may depend on them."""
+    return not isinstance(array.shape[0], int)
+
+
 def constant(values: Any, like: Array) -> Array:
     """`values` with the dtype and device of `like`."""
     return namespace(like).asarray(values, dtype=like.dtype, device=device(like))

@@ -11,7 +11,7 @@ from typing import ClassVar, TypeVar
 
 import numpy as np
 
-from pdedsl.geometry.arrays import Array, constant, filled, namespace
+from pdedsl.geometry.arrays import Array, constant, filled, is_traced, namespace
 from pdedsl.geometry.shape import Ball, Bounds, Box, Shape, ShapeError, Tolerance, overlap, touching
 
 MAX_PIECES = 10_000
@@ -87,7 +87,7 @@ class Composite(Shape):
 
         clearance = self.fold(of_atom, lambda operation, a, b: operation.merge_levels(a, b))
         doubtful = (xp.abs(clearance) <= 1) & ((surfaces[False] > 1) | (surfaces[True] > 1))
-        if xp.any(doubtful):
+        if is_traced(points) or xp.any(doubtful):
             clearance[doubtful] = self._probe(points[doubtful], tolerance)
         return clearance
 
@@ -95,8 +95,8 @@ class Composite(Shape):
         """Where surfaces coincide, only the surroundings tell a seam, a removed face and true boundary apart."""
         xp = namespace(points)
         steps = constant(16 * tolerance.by_axis(self.bounds) * _probe_directions(self.dimension), points)
-        probes = xp.reshape(points[:, None, :] + steps, (-1, self.dimension))
-        inside = xp.reshape(self.level(probes) < 0, (points.shape[0], -1))
+        probes = xp.reshape(points[:, None, :] + steps, (points.shape[0] * len(steps), self.dimension))
+        inside = xp.reshape(self.level(probes) < 0, (points.shape[0], len(steps)))
         clearance = filled((points.shape[0],), 0.0, points)
         clearance[xp.all(inside, axis=1)] = -2.0
         # A union removes nothing, even at a tip too sharp for any probe to enter.

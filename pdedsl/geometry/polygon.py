@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from pdedsl.geometry.arrays import Array, constant, filled, flags, namespace
+from pdedsl.geometry.arrays import Array, constant, filled, flags, is_traced, namespace
 from pdedsl.geometry.shape import ROUNDING, Bounds, Point, Shape, ShapeError, Tolerance, as_point
 
 _PAIRS_AT_ONCE = 2**17  # of a point and an edge; bounds the memory used
+_EDGES_AT_ONCE = 16  # where the number of points is not known
 
 
 def cross(first: Array, second: Array) -> Array:
@@ -64,7 +65,7 @@ class Polygon(Shape):
         x, y = points[:, 0], points[:, 1]
         squared = filled(x.shape, math.inf, points)
         inside = flags(False, points)
-        batch = max(1, _PAIRS_AT_ONCE // max(1, points.shape[0]))
+        batch = _EDGES_AT_ONCE if is_traced(points) else max(1, _PAIRS_AT_ONCE // max(1, points.shape[0]))
         for first in range(0, len(self.vertices), batch):
             start, end = starts[first : first + batch, :, None], ends[first : first + batch, :, None]
             run, rise = end[:, 0] - start[:, 0], end[:, 1] - start[:, 1]
