@@ -35,17 +35,19 @@ class _Opened(NamedTuple):
     evaluator: Evaluator
 
 
-def build_problem(blank: Problem, filename: str, read_file: FileReader) -> Problem:
+def build_problem(blank: Problem, filename: str, read_file: FileReader, skips_unknown_settings: bool) -> Problem:
     """`blank` has only a name, the text and the overrides."""
     report = Report()
     script, evaluator = _open(blank, filename, report)
     with report.attempt(script.source.whole.part(0, 0)):
-        problem = _checked_problem(script, evaluator, read_file)
+        problem = _checked_problem(script, evaluator, read_file, skips_unknown_settings)
     report.raise_errors()
     return replace(problem, warnings=report.warnings())
 
 
-def _checked_problem(script: Script, evaluator: Evaluator, read_file: FileReader) -> Problem:
+def _checked_problem(
+    script: Script, evaluator: Evaluator, read_file: FileReader, skips_unknown_settings: bool
+) -> Problem:
     _check_statements(script, evaluator)
     exact = ExactSolution(script, evaluator)
     stated = read_terms(script, evaluator, exact)
@@ -53,7 +55,7 @@ def _checked_problem(script: Script, evaluator: Evaluator, read_file: FileReader
     tables = Measurements(script, evaluator, read_file)
     measures = read_measures(script, evaluator)
     constants = _remaining_definitions(script, evaluator)
-    solver = _solver_settings(script, evaluator)
+    solver = _solver_settings(script, evaluator, skips_unknown_settings)
     equations = [each for each in stated if each.term.kind == "equation"]
     interfaces = Interfaces(equations, evaluator.calculus, evaluator.report)
     run_checks(script, evaluator, stated, exact, interfaces)
@@ -221,7 +223,7 @@ def _is_bare_word(node: Node, scope: Scope) -> bool:
     )
 
 
-def _solver_settings(script: Script, evaluator: Evaluator) -> dict[str, object]:
+def _solver_settings(script: Script, evaluator: Evaluator, skips_unknown: bool) -> dict[str, object]:
     settings: dict[str, object] = {}
     for setting in (setting for statement in script.all("solver") for setting in statement.children):
         name, node = setting.children[0].text, setting.children[1]
@@ -233,6 +235,8 @@ def _solver_settings(script: Script, evaluator: Evaluator) -> dict[str, object]:
             try:
                 settings[name] = getattr(Settings().updated({name: _plain_value(node, evaluator)}), name)
             except InputError as error:
+                if skips_unknown:
+                    continue
                 message, _, help = str(error).partition("; ")
                 raise Refusal(message, help) from None
     return settings

@@ -23,17 +23,19 @@ def parse(
     overrides: Mapping[str, object] = _NO_OVERRIDES,
     filename: str | None = None,
     files: Mapping[str, bytes] | None = None,
+    skips_unknown_settings: bool = False,
 ) -> Problem:
     """Raises `ModelError` with every independent error. An override is a number, or text such as `0.01/pi`.
 
     Tables are read from beside `filename`, unless `files` is given: then they come from it alone, by name.
+    A stored run `skips_unknown_settings`, since its `solver` statement may be that of another release.
     """
     read_file = files_in(Path(filename or "").parent) if files is None else partial(_among, files)
     filename = filename or f"{name}.pde"
     _check_size(len(text), filename)
     blank = Problem(name, text, _as_text(overrides), {}, (), None, None, None, (), (), ())
     with limits.room_to_recurse():
-        return build_problem(blank, filename, read_file)
+        return build_problem(blank, filename, read_file, skips_unknown_settings)
 
 
 def load(model: str | os.PathLike[str], overrides: Mapping[str, object] = _NO_OVERRIDES) -> Problem:
