@@ -7,7 +7,7 @@ from importlib import import_module
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from pdedsl.errors import InputError
+from pdedsl.errors import FailedSolutionError, InputError
 from pdedsl.settings import Settings
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pdedsl.solving import solve
 
 __all__ = [
+    "FailedSolutionError",
     "InputError",
     "Problem",
     "Residuals",

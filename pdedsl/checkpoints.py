@@ -1,7 +1,8 @@
-"""The one file from which a solve is resumed, rewritten after every stage."""
+"""The engine's whole state, rewritten after every stage. Only the engine version that wrote it can read it."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,16 @@ import torch
 from torch import Tensor
 
 from pdedsl.engine.memory import Checkpoint
+from pdedsl.engine.network import Network
 from pdedsl.engine.records import Stage
 from pdedsl.engine.storage import Stored, restored, stored
 from pdedsl.errors import InputError
 from pdedsl.folders import CHECKPOINT, own_file, write_whole
 from pdedsl.problem import Problem
-from pdedsl.runs import FORMAT, fingerprint, reading, refuse_if_newer
+from pdedsl.runs import FORMAT, RECORD, fingerprint, reading, refuse_if_newer
 from pdedsl.settings import Settings
 
+ENGINE_VERSION = 2  # raise it with any change to the types in a `Resumption`, or to what they mean
 _MAY_CHANGE = ("tol", "max_time", "stages", "device")
 
 
@@ -27,18 +30,15 @@ class Resumption:
     model_sha256: str
     overrides: dict[str, str]
     settings: dict[str, Any]
+    features: dict[str, Any]  # as they are stored
     history: list[Stage]
     stage_samples: list[Tensor]
-    state: Checkpoint
+    state: Checkpoint | None = None
+    start: Network | None = None  # where there is no state, a stored network to go on from
+    start_samples: Tensor | None = None  # the interior points that such a network was trained on
 
     def settings_for(self, problem: Problem, given: Mapping[str, object]) -> Settings:
-        """Refuses another problem, and settings that would make it another solve."""
-        if self.model_sha256 != fingerprint(problem.text, problem.files):
-            changed = "the model or one of its tables" if problem.files else "the model"
-            raise InputError(f"{changed} has changed since this run was started, so it cannot be resumed")
-        if self.overrides != dict(problem.overrides):
-            options = " ".join(f"--set {name}={value}" for name, value in self.overrides.items())
-            raise InputError(f"this run was started with {options or 'no --set'}, and must be resumed so")
+        """Refuses settings that would make it another solve."""
         earlier = Settings().updated(self.settings | {"max_time": None})
         settings = earlier.updated({"max_time": problem.solver.get("max_time")}).updated(given)
         for name, value in vars(earlier).items():
@@ -50,24 +50,44 @@ class Resumption:
         return settings
 
 
+def refuse_another_problem(problem: Problem, model_sha256: str, overrides: Mapping[str, str]) -> None:
+    if model_sha256 != fingerprint(problem.text, problem.files):
+        changed = "the model or one of its tables" if problem.files else "the model"
+        raise InputError(f"{changed} has changed since this run was started, so it cannot be resumed")
+    if overrides != dict(problem.overrides):
+        options = " ".join(f"--set {name}={value}" for name, value in overrides.items())
+        raise InputError(f"this run was started with {options or 'no --set'}, and must be resumed so")
+
+
 def write_checkpoint(folder: Path, resumption: Resumption) -> None:
     content = stored(resumption)
-    metadata = {"format": str(FORMAT), "record": content.text, "sha256": _checksum(content)}
+    metadata = {"format": str(FORMAT), "engine": str(ENGINE_VERSION)}
+    metadata |= {"record": content.text, "sha256": _checksum(content)}
     write_whole(folder, {CHECKPOINT: safetensors.torch.save(dict(content.tensors), metadata)})
 
 
 def read_checkpoint(folder: Path) -> Resumption | None:
-    """On the CPU."""
-    if not (path := own_file(folder, CHECKPOINT)).exists():
+    """On the CPU. None if there is none that this engine wrote."""
+    if not own_file(folder, CHECKPOINT).exists():
         return None
-    advice = f"its {CHECKPOINT} cannot be resumed from, so solve again in a new folder"
-    with reading(folder, advice), safetensors.safe_open(path, "pt") as file:
-        refuse_if_newer(folder, int(file.metadata()["format"]))
-        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        content = Stored(file.metadata()["record"], tensors)
-        if _checksum(content) != file.metadata()["sha256"]:
+    with opened_checkpoint(folder) as (metadata, tensors):
+        if metadata.get("engine") != str(ENGINE_VERSION):
+            return None
+        content = Stored(metadata["record"], tensors())
+        if _checksum(content) != metadata["sha256"]:
             raise ValueError("it has changed since it was written")
         return restored(Resumption, content, torch.device("cpu"))
+
+
+@contextmanager
+def opened_checkpoint(folder: Path) -> Iterator[tuple[dict[str, str], Callable[[], dict[str, Tensor]]]]:
+    """Its metadata, and a way to read its tensors. An error within the block counts as damage to the file."""
+    advice = f"its {CHECKPOINT} cannot be resumed from, so solve again in a new folder"
+    if (folder / RECORD).is_file():
+        advice = f"delete its {CHECKPOINT} to resume from the stored solution"
+    with reading(folder, advice), safetensors.safe_open(own_file(folder, CHECKPOINT), "pt") as file:
+        refuse_if_newer(folder, int(file.metadata()["format"]))
+        yield file.metadata(), lambda: {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
 
 
 def _checksum(content: Stored) -> str:

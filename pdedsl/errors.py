@@ -1,4 +1,4 @@
-"""The root of every error that a user can cause."""
+"""The errors that a user can meet."""
 
 
 class InputError(Exception):
@@ -6,3 +6,15 @@ class InputError(Exception):
 
     def for_terminal(self) -> str:
         return f"error: {self}"
+
+
+class FailedSolutionError(Exception):
+    """Values were asked of a solution whose status is `failed`. `cause` is its message."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        advice = "To get its values all the same, give `solve` or `open_run` allow_failed=True."
+        return f"this solve failed, so its values must not be used: {self.cause}\n{advice}"

@@ -1,4 +1,8 @@
-"""Run folders: a solution as model text, JSON and safetensors. Opening one runs nothing that is stored in it."""
+"""Run folders: a solution as model text, JSON and safetensors. Opening one runs nothing that is stored in it.
+
+The record says all that the network is and is fed. Settings and history are kept for information, and no value
+depends on them.
+"""
 
 import hashlib
 import json
@@ -6,27 +10,45 @@ import math
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import safetensors.torch
 from safetensors import SafetensorError
+from torch import Tensor
 
-from pdedsl import language
+from pdedsl import format2, language
+from pdedsl.engine.batches import evaluate
 from pdedsl.engine.network import Network
 from pdedsl.engine.records import Stage
 from pdedsl.errors import InputError
 from pdedsl.folders import CHECKPOINT, drafts_for, move_all, own_file, write_whole
+from pdedsl.lowering import lower_unknowns
+from pdedsl.lowering.features import Features
+from pdedsl.problem import Problem
 from pdedsl.report.accuracy import FieldError
 from pdedsl.settings import Settings
 from pdedsl.solution import Inferred, Solution
+from pdedsl.stored_features import as_data, from_data
 
-FORMAT = 2
+FORMAT = 3
 MODEL, RECORD, WEIGHTS, REPORT = "model.pde", "run.json", "weights.safetensors", "report.html"
 _STATUSES = ("converged", "budget", "failed")
 _SIGNS_OF_DAMAGE = OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError
+
+
+class Trained(NamedTuple):
+    """The fields of a `Solution` that training leaves behind, before any verdict."""
+
+    settings: Settings
+    other_settings: dict[str, Any]
+    features: Features
+    network: Network
+    samples: Tensor
+    history: list[Stage]
+    stage_samples: list[Tensor]
 
 
 def to_json(record: Any) -> str:
@@ -45,7 +67,8 @@ def write_run(solution: Solution, folder: Path, interrupted: bool = False) -> No
         "model_sha256": fingerprint(problem.text, problem.files),
         "tables": list(problem.files),
         "overrides": dict(problem.overrides),
-        "settings": asdict(solution.settings),
+        "settings": solution.recorded_settings(),
+        "features": as_data(solution.features, problem),
         "architecture": network.architecture(),
         "interrupted": interrupted,
         "summary": solution.summary(),
@@ -69,19 +92,17 @@ def _write_report(solution: Solution, folder: Path) -> None:
 def is_finished(folder: Path) -> bool:
     """Whether the folder has a run that was not interrupted."""
     with reading(folder):
-        return (folder / RECORD).is_file() and not _record_in(folder)["interrupted"]
+        return (folder / RECORD).is_file() and not record_in(folder)["interrupted"]
 
 
-def open_run(folder: str | PathLike[str]) -> Solution:
-    """The stored solution, on the CPU."""
+def open_run(folder: str | PathLike[str], *, allow_failed: bool = False) -> Solution:
+    """The stored solution, on the CPU. One that failed gives values only with `allow_failed`."""
     folder = Path(folder)
     if not (folder / RECORD).is_file():
         cause = "`solve --resume` continues it" if (folder / CHECKPOINT).is_file() else f"it has no {RECORD}"
         raise InputError(f"{folder} is not a finished run: {cause}")
     with reading(folder):
-        solution = _solution_from(folder, _record_in(folder))
-        solution(solution.samples[:1])  # a network that does not suit the model fails here, and not in use
-    return solution
+        return _solution_from(folder, record_in(folder), allow_failed)
 
 
 @contextmanager
@@ -98,32 +119,56 @@ def refuse_if_newer(folder: Path, its_format: int) -> None:
         raise InputError(f"{folder} has run format {its_format} and needs a newer pdedsl to open it")
 
 
-def _record_in(folder: Path) -> dict[str, Any]:
+def record_in(folder: Path) -> dict[str, Any]:
     record = json.loads(own_file(folder, RECORD).read_bytes())
     refuse_if_newer(folder, record["format"])
+    if record["format"] not in (FORMAT, format2.FORMAT):
+        raise InputError(f"{folder} has run format {record['format']}, which no release wrote; solve it again")
     return record
 
 
-def _solution_from(folder: Path, record: dict[str, Any]) -> Solution:
-    text = own_file(folder, MODEL).read_bytes().decode()
-    tables = enumerate(record.get("tables", ()))
-    files = {name: own_file(folder, _table_name(index)).read_bytes() for index, name in tables}
-    if fingerprint(text, files) != record["model_sha256"]:
-        changed = f"{folder / MODEL}{' or a table beside it' * bool(files)}"
-        raise InputError(f"{changed} was changed after the solve, so the stored weights do not belong to it")
-    tensors = safetensors.torch.load(own_file(folder, WEIGHTS).read_bytes())
-    network, summary = Network.restored(record["architecture"], tensors), record["summary"]
+def upgraded(record: dict[str, Any], problem: Problem) -> dict[str, Any]:
+    """In today's format."""
+    return format2.upgraded(record, problem) if record["format"] == format2.FORMAT else record
+
+
+def weights_in(folder: Path) -> dict[str, Tensor]:
+    return safetensors.torch.load(own_file(folder, WEIGHTS).read_bytes())
+
+
+def trained_from(problem: Problem, record: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Trained:
+    features, network = from_data(record["features"], problem), Network.restored(record["architecture"], tensors)
     if unused := [name for name in tensors if name not in network.tensors() and not name.startswith("samples")]:
         raise ValueError(f"the architecture leaves out {unused[0]!r}")
+    # A network that does not suit the model fails here, and not in use.
+    if len(features.axes) + len(features.extra) != len(network.centre):
+        raise ValueError("the network does not take these features")
+    evaluate(lower_unknowns(problem, features), network, tensors["samples"][:1].to(network.scale))
+    known = [each.name for each in fields(Stage)]
+    history = [Stage(**{name: _number(stage[name]) for name in known if name in stage}) for stage in record["history"]]
+    stage_samples = [tensors[name] for index in range(len(history)) if (name := f"samples{index}") in tensors]
+    return Trained(*_settings_from(record["settings"]), features, network, tensors["samples"], history, stage_samples)
+
+
+def _settings_from(recorded: Mapping[str, object]) -> tuple[Settings, dict[str, Any]]:
+    """Those that this release has, and the others."""
+    settings, others = Settings(), {}
+    for name, value in recorded.items():
+        try:
+            settings = settings.updated({name: value})
+        except InputError:
+            others[name] = value
+    return settings, others
+
+
+def _solution_from(folder: Path, record: dict[str, Any], allow_failed: bool) -> Solution:
+    problem, summary = _problem_from(folder, record), record["summary"]
     if summary["status"] not in _STATUSES:
         raise ValueError(f"{summary['status']!r} is no status")
-    errors = _numbers(summary.get("standard_errors", {}))
+    values, errors = _numbers(summary.get("inferred", {})), _numbers(summary.get("standard_errors", {}))
     return Solution(
-        problem=language.parse(text, _printable(record["name"]), record["overrides"], str(folder / MODEL), files),
-        settings=Settings().updated(record["settings"]),
-        network=network,
-        samples=tensors["samples"],
-        history=[Stage(**_numbers(stage)) for stage in record["history"]],
+        problem=problem,
+        **trained_from(problem, upgraded(record, problem), weights_in(folder))._asdict(),
         status=summary["status"],
         message=_printable(summary["message"]),
         residual=_number(summary["residual"]),
@@ -131,13 +176,21 @@ def _solution_from(folder: Path, record: dict[str, Any]) -> Solution:
         seconds=_number(summary["seconds"]),
         errors={name: FieldError(**_numbers(error)) for name, error in summary.get("errors", {}).items()},
         measures=_numbers(summary.get("measures", {})),
-        inferred={name: Inferred(value, errors[name]) for name, value in _numbers(summary.get("inferred", {})).items()},
+        _inferred={name: Inferred(value, errors[name]) for name, value in values.items()},
         noise=_numbers(summary.get("noise", {})),
-        stage_samples=[
-            tensors[name] for index in range(len(record["history"])) if (name := f"samples{index}") in tensors
-        ],
         versions={package: _printable(version) for package, version in record["versions"].items()},
+        allow_failed=allow_failed,
     )
+
+
+def _problem_from(folder: Path, record: dict[str, Any]) -> Problem:
+    text = own_file(folder, MODEL).read_bytes().decode()
+    files = {name: own_file(folder, _table_name(index)).read_bytes() for index, name in enumerate(record["tables"])}
+    if fingerprint(text, files) != record["model_sha256"]:
+        changed = f"{folder / MODEL}{' or a table beside it' * bool(files)}"
+        raise InputError(f"{changed} was changed after the solve, so the stored weights do not belong to it")
+    name = _printable(record["name"])
+    return language.parse(text, name, record["overrides"], str(folder / MODEL), files, skips_unknown_settings=True)
 
 
 def fingerprint(text: str, files: Mapping[str, bytes]) -> str:

@@ -1,5 +1,6 @@
 """The result of a solve: a function of the inputs, with a record of how good it is."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -15,11 +16,12 @@ from pdedsl.engine.batches import evaluate
 from pdedsl.engine.network import Network
 from pdedsl.engine.records import Stage
 from pdedsl.engine.terms import Expression
-from pdedsl.errors import InputError
+from pdedsl.errors import FailedSolutionError, InputError
 from pdedsl.folders import claimed
 from pdedsl.language import read_expression
 from pdedsl.language.mathematics import Row, typeset
 from pdedsl.lowering import lower_formula, lower_unknowns
+from pdedsl.lowering.features import Features
 from pdedsl.problem import Problem
 from pdedsl.regions import in_domain
 from pdedsl.report.accuracy import FieldError
@@ -28,13 +30,20 @@ from pdedsl.settings import Settings
 
 class Inferred(NamedTuple):
     value: float
-    standard_error: float
+    standard_error: float  # NaN if it is unknown
+
+    def __str__(self) -> str:
+        spread = ", standard error unknown" if math.isnan(self.standard_error) else f" ± {self.standard_error:.2g}"
+        return f"{self.value:.9g}{spread}"
 
 
 @dataclass(frozen=True)
 class Solution:
+    """One that failed has a status, a summary and a report, and can be saved, but gives no values unless allowed."""
+
     problem: Problem = field(repr=False)
     settings: Settings = field(repr=False)
+    features: Features = field(repr=False)  # what the network is fed
     network: Network = field(repr=False)
     samples: Tensor = field(repr=False)  # the interior training points of the stage that gave the network
     history: Sequence[Stage] = field(repr=False)
@@ -45,22 +54,38 @@ class Solution:
     seconds: float
     errors: Mapping[str, FieldError]  # for each unknown with an `exact` line
     measures: Mapping[str, float] = field(default_factory=dict)  # the error in each measure that the model states
-    inferred: Mapping[str, Inferred] = field(default_factory=dict)
+    _inferred: Mapping[str, Inferred] = field(default_factory=dict, repr=False)
     noise: Mapping[str, float] = field(default_factory=dict)  # the root mean square misfit of each column of data
-    # For each stage of the history, some of its interior training points; none in a run of format 1.
+    # For each stage of the history, some of its interior training points.
     stage_samples: Sequence[Tensor] = field(default=(), repr=False)
     versions: Mapping[str, str] = field(default_factory=dict, repr=False)  # of the libraries that made the run
+    # Settings of a stored run whose name or value this release does not have.
+    other_settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    allow_failed: bool = field(default=False, repr=False)
 
     def __call__(self, points: Any) -> Any:
         """The unknowns at points (..., inputs), NaN outside the domain. A single unknown gets no axis of its own.
 
         Arrays give arrays. Tensors give tensors, which autograd can differentiate by the points any number of times.
         """
-        return self._at(self._unknowns, points)
+        return self._at(self.lowered(), points)
 
     def evaluate(self, expression: str, points: Any) -> Any:
         """Like calling the solution, for any expression of the language, such as `u_x` or `grad(u)`."""
-        return self._at(lower_formula(self.problem, read_expression(self.problem, expression)), points)
+        return self._at(self.lowered(expression), points)
+
+    @property
+    def inferred(self) -> Mapping[str, Inferred]:
+        """The constants that the model asks to `infer`."""
+        self._refuse_if_failed()
+        return self._inferred
+
+    def lowered(self, expression: str | None = None) -> Expression:
+        """The code that gives an expression of the language, or else the unknowns, from this solution's network."""
+        self._refuse_if_failed()
+        if expression is None:
+            return self._unknowns
+        return lower_formula(self.problem, read_expression(self.problem, expression), self.features)
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Writes a run folder, which must be new or empty."""
@@ -86,11 +111,14 @@ class Solution:
         found = {
             "errors": {name: asdict(e) for name, e in self.errors.items()},
             "measures": dict(self.measures),
-            "inferred": {name: each.value for name, each in self.inferred.items()},
-            "standard_errors": {name: each.standard_error for name, each in self.inferred.items()},
+            "inferred": {name: each.value for name, each in self._inferred.items()},
+            "standard_errors": {name: each.standard_error for name, each in self._inferred.items()},
             "noise": dict(self.noise),
         }
         return summary | {key: value for key, value in found.items() if value}
+
+    def recorded_settings(self) -> dict[str, Any]:
+        return asdict(self.settings) | dict(self.other_settings)
 
     def _repr_html_(self) -> str:
         from pdedsl.results.notebook import solution_html  # a solve does without its typesetter
@@ -99,7 +127,11 @@ class Solution:
 
     @cached_property
     def _unknowns(self) -> Expression:
-        return lower_unknowns(self.problem)
+        return lower_unknowns(self.problem, self.features)
+
+    def _refuse_if_failed(self) -> None:
+        if self.status == "failed" and not self.allow_failed:
+            raise FailedSolutionError(self.message)
 
     def _at(self, expression: Expression, points: Any) -> Any:
         given = points if isinstance(points, Tensor) else torch.from_numpy(_float_array(points))

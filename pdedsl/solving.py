@@ -13,10 +13,11 @@ import torch
 from torch import Tensor
 
 from pdedsl import runs
-from pdedsl.checkpoints import Resumption, read_checkpoint, write_checkpoint
+from pdedsl.checkpoints import Resumption, write_checkpoint
 from pdedsl.devices import computing_on, description, device_named
 from pdedsl.engine.loop import Loop
 from pdedsl.engine.memory import Checkpoint
+from pdedsl.engine.network import Network
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.ranks import ALONE, Ranks
 from pdedsl.engine.records import Outcome, Stage
@@ -25,12 +26,15 @@ from pdedsl.engine.work import INTERRUPTED
 from pdedsl.errors import InputError
 from pdedsl.folders import claimed
 from pdedsl.lowering import lower
+from pdedsl.lowering.features import features_of, note_on_features
 from pdedsl.problem import Problem
 from pdedsl.report.accuracy import Accuracy
 from pdedsl.report.references import beside_exact, reference_errors
 from pdedsl.report.stated import stated_errors
+from pdedsl.resuming import file_to_resume_from, past_of
 from pdedsl.settings import Settings
 from pdedsl.solution import Inferred, Solution
+from pdedsl.stored_features import as_data, from_data
 
 _NUMBERS_KEPT_A_STAGE = 6000
 
@@ -40,6 +44,7 @@ def solve(
     *,
     out: str | PathLike[str] | None = None,
     resume: bool = False,
+    allow_failed: bool = False,
     distributed: bool = False,
     progress: Callable[[Stage], None] = lambda stage: None,
     interrupted: Callable[[], bool] = lambda: False,
@@ -48,6 +53,7 @@ def solve(
     """Further keywords are the fields of `Settings`, and override the model's `solver` statement.
 
     `out` is a run folder, which gets a checkpoint after every stage; `resume` continues the run that is there.
+    A solution that failed is returned too, but gives values only with `allow_failed`.
     With `distributed`, all ranks of torch's process group must make this call, and they share the work.
     `progress` is told of each stage. Once `interrupted` returns true, the best solution so far is returned.
     """
@@ -58,15 +64,15 @@ def solve(
     with ExitStack() as stack:
         past = None
         if folder:
-            ranks.led(lambda: stack.enter_context(claimed(folder, runs.CHECKPOINT if resume else None)))
-            past = ranks.led(lambda: read_checkpoint(folder))
+            ranks.led(lambda: stack.enter_context(claimed(folder, file_to_resume_from(folder) if resume else None)))
+            past = ranks.led(lambda: past_of(folder, problem))
         chosen = past.settings_for(problem, settings) if past else Settings.layered(problem.solver, settings)
         job = _Job(problem, chosen, ranks, folder, past)
         with computing_on(job.device):
             solution, reason = job.run(progress, interrupted)
         if folder:
             ranks.led(lambda: runs.write_run(solution, folder, interrupted=reason == INTERRUPTED))
-    return solution
+    return replace(solution, allow_failed=allow_failed)
 
 
 class _Job:
@@ -79,7 +85,11 @@ class _Job:
         self._model = runs.fingerprint(problem.text, problem.files), dict(problem.overrides)
         self._history: list[Stage] = past.history if past else []
         self._stage_samples: list[Tensor] = past.stage_samples if past else []
-        self._resumed = restored(Checkpoint, stored(past.state), self.device) if past else None
+        self._resumed = restored(Checkpoint, stored(past.state), self.device) if past and past.state else None
+        self._start = restored(Network, stored(past.start), self.device) if past and past.start else None
+        self._start_samples = past.start_samples if past else None
+        # Always through their stored form, so that a solution has the same values before and after it is stored.
+        self._features = past.features if past else as_data(features_of(problem), problem)
         # Random numbers differ between kinds of card, and every rank must draw the same points.
         jobs = ranks.gather((self._model, settings, description(self.device), torch.__version__))
         if any(job != jobs[0] for job in jobs):
@@ -87,10 +97,13 @@ class _Job:
 
     def run(self, progress: Callable[[Stage], None], interrupted: Callable[[], bool]) -> tuple[Solution, str]:
         """Also gives the reason for stopping."""
-        problem, settings, system = self._problem, self._settings, lower(self._problem).system
-        earlier = self._history[-1].seconds if self._history else 0.0
+        problem, settings, features = self._problem, self._settings, from_data(self._features, self._problem)
+        system, last = lower(problem, features).system, self._history[-1] if self._history else None
+        earlier = last.seconds if last else 0.0
         accuracy = Accuracy(problem, system, Random(settings.seed, self.device, getattr(torch, settings.dtype)))
-        loop = Loop(system, settings, self.device, self._ranks, interrupted, self._resumed)
+        loop = Loop(system, settings, self.device, self._ranks, interrupted, self._resumed, self._start, last)
+        if self._start:
+            self._store(loop.checkpoint())  # there may be no further stage, and the stored solution is to be replaced
         for now in loop.stages():
             self._history.append(
                 replace(now.stage, seconds=earlier + now.stage.seconds, error=accuracy.worst(now.network))
@@ -100,19 +113,22 @@ class _Job:
             self._store(loop.checkpoint())
             progress(self._history[-1])
         outcome = loop.outcome()
+        if self._start_samples is not None and not len(outcome.samples):  # no stage has bettered the stored network
+            outcome = replace(outcome, samples=self._start_samples.to(self.device))
         referred = reference_errors(problem, system, outcome.network)
         versions = {package: version(package) for package in ("pdedsl", "torch", "sympy", "numpy", "lark")}
         solution = Solution(
             problem=problem,
             settings=replace(settings, device=self.device.type),
+            features=features,
             network=outcome.network,
             samples=outcome.samples,
             history=self._history,
             status=outcome.verdict.status,
-            message=outcome.verdict.message,
+            message="\n".join(filter(None, [outcome.verdict.message, note_on_features(problem)])),
             residual=outcome.residual,
             estimated_error=outcome.estimate.error,
-            inferred=_inferred(problem, outcome),
+            _inferred=_inferred(problem, outcome),
             noise=outcome.estimate.noise,
             errors=referred | accuracy.errors(outcome.network),
             measures=stated_errors(problem, system, outcome.network) | beside_exact(problem, referred),
@@ -124,7 +140,15 @@ class _Job:
 
     def _store(self, state: Checkpoint | None) -> None:
         if (folder := self._folder) and state:
-            resumption = Resumption(*self._model, asdict(self._settings), self._history, self._stage_samples, state)
+            resumption = Resumption(
+                *self._model,
+                settings=asdict(self._settings),
+                features=self._features,
+                history=self._history,
+                stage_samples=self._stage_samples,
+                state=state,
+                start_samples=self._start_samples,
+            )
             self._ranks.led(lambda: write_checkpoint(folder, resumption))
 
 

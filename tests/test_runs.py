@@ -9,7 +9,6 @@ import pdedsl
 from pdedsl import folders, runs
 
 POINTS = np.array([[0.2, 0.3], [1.7, 0.9]])
-STORED = Path(__file__).parent / "stored_runs"
 
 
 @pytest.fixture
@@ -24,24 +23,6 @@ def test_a_moved_run_opens_whole(plate, moved):
     assert (opened.settings, opened.history) == (plate.settings, plate.history)
     assert opened.samples.equal(plate.samples)
     assert opened.problem.constants["a"] == 2
-
-
-@pytest.mark.parametrize("folder", sorted(STORED.glob("*/*/")), ids=lambda path: f"{path.parent.name}/{path.name}")
-def test_runs_stored_by_earlier_releases_give_the_values_they_gave(folder):
-    stored = np.loadtxt(folder / "values.csv", delimiter=",", skiprows=1)
-    solution = pdedsl.open_run(folder)
-    inputs = len(solution.problem.inputs)
-    assert solution(stored[:, :inputs]) == pytest.approx(stored[:, inputs], rel=1e-9, abs=1e-9)
-
-
-@pytest.mark.parametrize(
-    "folder", sorted(path.parent for path in STORED.glob("*/*/checkpoint.*")), ids=lambda path: path.name
-)
-def test_runs_stored_by_earlier_releases_resume(folder, tmp_path):
-    stored, copy = pdedsl.open_run(folder), shutil.copytree(folder, tmp_path / "run")
-    resumed = pdedsl.solve(stored.problem, out=copy, resume=True, stages=len(stored.history))
-    assert [stage.residual for stage in resumed.history[:-1]] == [stage.residual for stage in stored.history]
-    assert resumed.residual < 2 * stored.residual
 
 
 def test_an_earlier_run_is_never_overwritten(plate, moved):

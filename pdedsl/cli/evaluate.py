@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import pdedsl
+from pdedsl.cli.shared import FAILED
 from pdedsl.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,18 +43,19 @@ def command(
         check_target(out, WRITERS)
     if out and at and out.exists() and at.exists() and out.samefile(at):
         raise InputError(f"--out would overwrite the points in {at}; choose another file")
-    values = evaluate(open_solution(run), expr or (), at, grid, fix or ())
+    solution = pdedsl.open_run(run, allow_failed=True)
+    values = evaluate(solution, expr or (), at, grid, fix or ())
     if out:
         write_values(values, out)
     else:
         print_csv(values, sys.stdout)
     if outside := values.inside.size - values.inside.sum():
         print(f"{outside} of {values.inside.size} points lie outside the domain, and have no values", file=sys.stderr)
+    exit_if_failed(solution)
 
 
-def open_solution(run: Path) -> "Solution":
-    """Opens the run, and warns if it failed."""
-    solution = pdedsl.open_run(run)
+def exit_if_failed(solution: "Solution") -> None:
+    """Once the output is written, which may help to find the cause."""
     if solution.status == "failed":
-        print(f"warning: this run failed, and its values must not be used: {solution.message}", file=sys.stderr)
-    return solution
+        print(f"failed: this run's values must not be used: {solution.message}", file=sys.stderr)
+        raise typer.Exit(FAILED)

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from pdedsl.cli.evaluate import Run, open_solution
+import pdedsl
+from pdedsl.cli.evaluate import Run, exit_if_failed
 
 
 def command(
@@ -22,8 +23,9 @@ def command(
 
     out = out or Path(f"{run.resolve().name}.pt2")
     check_target(out, [".pt2"])
-    solution = open_solution(run)
+    solution = pdedsl.open_run(run, allow_failed=True)
     write_program(solution, out, expr)
     inputs = range(len(solution.problem.inputs))
     print(f"wrote {out}; use it as torch.export.load({str(out)!r}).module()(points)")
-    print(f"points is (n, {len(inputs)}), with columns {listed(solution.problem, inputs)}, and must lie in the domain")
+    print(f"points is (n, {len(inputs)}), with columns {listed(solution.problem, inputs)}; NaN outside the domain")
+    exit_if_failed(solution)

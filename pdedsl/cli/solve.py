@@ -30,19 +30,20 @@ def command(
     Settings().updated(settings)  # a bad value is refused before the slow imports
     problem = load_model(model, overrides)
 
-    from pdedsl import folders, runs
+    from pdedsl import folders, resuming, runs
     from pdedsl.engine.ranks import launched_ranks
 
     with launched_ranks() as ranks, stop_request() as interrupted:
         folder = out if out or resume else ranks.led(lambda: folders.numbered_folder(Path("runs"), problem.name))
         progress = _print_stage if ranks.leads else lambda stage: None
-        if resume and out and ranks.leads and not os.path.exists(out / folders.CHECKPOINT):
+        if resume and out and ranks.leads and not os.path.exists(out / resuming.file_to_resume_from(out)):
             print(f"note: {out} has no checkpoint yet, so there is nothing to continue", file=sys.stderr)
         try:
             solution = pdedsl.solve(
                 problem,
                 out=folder,
                 resume=resume,
+                allow_failed=True,
                 distributed=ranks.count > 1,
                 progress=progress,
                 interrupted=interrupted,

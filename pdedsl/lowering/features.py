@@ -7,12 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 import sympy
 
+from pdedsl.errors import InputError
 from pdedsl.geometry import Corner, Shape, reentrant_corners
 from pdedsl.problem import AcrossInterface, Inside, Kink, Problem
 from pdedsl.regions import input_bounds
 
-_MOST_OF_A_KIND = 16
 _SMALL = 0.05  # a radius, against the distance to the domain's far corner
+_MOST_CORNERS = 64  # each takes about a second to differentiate
+_SHALLOW = math.radians(195)  # as on a polygonal hole of more than 24 sides
+_MOST_SHALLOW = 8  # any more trace a curve
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ def features_of(problem: Problem) -> Features:
     for axis in problem.periodic:
         phase = 2 * math.pi / (high[axis] - low[axis]) * (problem.inputs[axis] - low[axis])
         waves += [sympy.sin(phase), sympy.cos(phase)]
-    kinks = sorted(problem.kinks, key=lambda kink: kink.order)[:_MOST_OF_A_KIND]
+    kinks = sorted(problem.kinks, key=lambda kink: kink.order)
     axes = tuple(axis for axis in range(len(problem.inputs)) if axis not in problem.periodic)
     at_kinks = [feature for kink in kinks for feature in (_crease(problem, kink), *_far_field(problem, kink))]
     return Features(axes, (*waves, *at_kinks, *_corner_functions(problem)))
@@ -111,13 +114,34 @@ def _without_cone(level: sympy.Expr) -> sympy.Expr:
     return roots[0] ** 2 - rest**2
 
 
+def note_on_features(problem: Problem) -> str:
+    """A sentence on what was left without features, if anything was."""
+    if not (count := len(_singular_and_smoothed_corners(problem)[1])):
+        return ""
+    return f"The {count} shallow corners that trace a curve got no singular functions; a true `ball` needs none."
+
+
+def _singular_and_smoothed_corners(problem: Problem) -> tuple[list[Corner], list[Corner]]:
+    """Along a traced curve the singularities are so weak that functions for them cost more than they gain."""
+    if problem.shape is None or problem.periodic or max(map(len, _equation_partials(problem)), default=0) != 2:
+        return [], []
+    corners = reentrant_corners(problem.shape)
+    shallow = [corner for corner in corners if corner.angle < _SHALLOW]
+    if len(shallow) <= _MOST_SHALLOW:
+        return corners, []
+    return [corner for corner in corners if corner.angle >= _SHALLOW], shallow
+
+
 def _corner_functions(problem: Problem) -> list[sympy.Expr]:
     """At a re-entrant corner of angle ω, a second-order solution goes like the parts of z^(π/ω)."""
-    if problem.shape is None or problem.periodic or max(map(len, _equation_partials(problem)), default=0) != 2:
+    if problem.shape is None:
         return []
-    corners = reentrant_corners(problem.shape)
-    if 2 * len(corners) > _MOST_OF_A_KIND:
-        return []
+    corners, _ = _singular_and_smoothed_corners(problem)
+    if len(corners) > _MOST_CORNERS:
+        raise InputError(
+            f"this domain has {len(corners)} re-entrant corners, and the limit is {_MOST_CORNERS}; "
+            "make holes round, or use a symmetry to solve on a part of it"
+        )
     functions = []
     for corner in corners:
         x, y = (coordinate - value for coordinate, value in zip(problem.space, corner.point, strict=True))

@@ -31,9 +31,9 @@ class Lowered:
     source: str
 
 
-def lower(problem: Problem) -> Lowered:
-    """The exact solution is left out, so the engine has no way to read it."""
-    writer = _Writer(problem)
+def lower(problem: Problem, features: Features | None = None) -> Lowered:
+    """The exact solution is left out, so the engine has no way to read it. A trained network brings its `features`."""
+    writer = _Writer(problem, features)
     terms = [_lower_term(problem, term, writer) for term in problem.terms]
     values = writer.expression("values", _values_of(problem.fields), "the fields themselves")
     domain = region_of(problem, Inside(), writer.pointwise)
@@ -75,12 +75,12 @@ def _lower_term(problem: Problem, term: StatedTerm, writer: "_Writer") -> Term:
     )
 
 
-def lower_formula(problem: Problem, formula: Formula) -> Expression:
-    return _Writer(problem).expression("formula", formula, "")
+def lower_formula(problem: Problem, formula: Formula, features: Features) -> Expression:
+    return _Writer(problem, features).expression("formula", formula, "")
 
 
-def lower_unknowns(problem: Problem) -> Expression:
-    return lower_formula(problem, _values_of(problem.unknowns))
+def lower_unknowns(problem: Problem, features: Features) -> Expression:
+    return lower_formula(problem, _values_of(problem.unknowns), features)
 
 
 def lower_exact(problem: Problem) -> Callable[[Tensor], dict[str, Tensor]]:
@@ -111,14 +111,14 @@ def _slices(pairs: Sequence[tuple[int, int]]) -> Iterator[tuple[str, str]]:
 
 
 class _Writer:
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, features: Features | None = None) -> None:
         self.module = Module()
-        self._problem = problem
+        self._problem, self._features = problem, features
         self._feature_functions: dict[tuple[Channel, ...], Callable[[Tensor], Tensor]] = {}
 
     @cached_property
     def features(self) -> Features:
-        return features_of(self._problem)
+        return self._features or features_of(self._problem)
 
     def expression(self, stem: str, formula: Formula, comment: str) -> Expression:
         parts = separate(formula)

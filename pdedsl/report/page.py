@@ -4,7 +4,7 @@ import base64
 import io
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,6 +36,7 @@ class _Picture:
 
 def write_report(solution: "Solution", folder: Path) -> Path:
     """Replaces an earlier report in the folder, and returns the path of the page."""
+    solution = replace(solution, allow_failed=True)  # the page shows what went wrong, under its verdict
     (folder / FIGURES).mkdir(parents=True, exist_ok=True)
     pictures = {}
     with paper_style():
@@ -52,7 +53,7 @@ def write_report(solution: "Solution", folder: Path) -> Path:
         problem=solution.problem,
         mathematics=solution.mathematics(),
         pictures=pictures,
-        settings=asdict(solution.settings),
+        settings=solution.recorded_settings(),
     )
     # A file name that is not valid UTF-8 arrives with lone surrogates.
     (folder / PAGE).write_text(page, encoding="utf-8", errors="replace")
@@ -98,5 +99,5 @@ def _template() -> jinja2.Template:
     return environment.get_template("page.html.jinja")
 
 
-def _number(value: float, format: str = ".2e") -> str:
-    return "–" if math.isnan(value) else "∞" if value == math.inf else f"{value:{format}}"
+def _number(value: float, format: str = ".2e", missing: str = "–") -> str:
+    return missing if math.isnan(value) else "∞" if value == math.inf else f"{value:{format}}"

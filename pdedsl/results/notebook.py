@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from markupsafe import Markup
@@ -23,9 +24,10 @@ def problem_html(problem: Problem) -> Markup:
 
 
 def solution_html(solution: "Solution") -> Markup:
+    solution = replace(solution, allow_failed=True)  # it shows what went wrong, under its status
     rows = [
         ("status", ": ".join(filter(None, [solution.status, solution.message]))),
-        *((name, f"{value:.9g} ± {error:.2g}") for name, (value, error) in solution.inferred.items()),
+        *((name, str(found)) for name, found in solution.inferred.items()),
         *((f"noise in {label}", f"{noise:.2g}") for label, noise in solution.noise.items()),
         ("estimated relative L2 error", f"{solution.estimated_error:.1e}"),
         *((f"relative L2 error of {name}", f"{error.relative_l2:.1e}") for name, error in solution.errors.items()),

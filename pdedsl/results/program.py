@@ -9,9 +9,8 @@ from torch import Tensor
 
 from pdedsl.engine.network import Network
 from pdedsl.engine.terms import Expression
-from pdedsl.language import read_expression
-from pdedsl.lowering import lower_formula, lower_unknowns
-from pdedsl.regions import input_bounds
+from pdedsl.problem import Problem
+from pdedsl.regions import in_domain, input_bounds
 from pdedsl.results.files import replacing
 from pdedsl.results.places import input_names
 from pdedsl.solution import Solution
@@ -22,26 +21,33 @@ DESCRIPTION = "pdedsl.json"
 class _Evaluation(torch.nn.Module):
     """The network's tensors are buffers, so that the program stores them under their names."""
 
-    def __init__(self, network: Network, expression: Expression) -> None:
+    def __init__(self, problem: Problem, network: Network, expression: Expression) -> None:
         super().__init__()
+        self._problem = problem
         self._architecture, self._expression, self._dtype = network.architecture(), expression, network.scale.dtype
         for name, tensor in network.tensors().items():
             self.register_buffer(name, tensor.detach().cpu().clone())
 
     def forward(self, points: Tensor) -> Tensor:
         network, expression = Network.restored(self._architecture, dict(self.named_buffers())), self._expression
-        points = points.to(self._dtype)
+        inside, points = self._inside(points.detach()), points.to(self._dtype)
         jet = network.prepare(expression.channels, expression.features(points))
         fields = network.forward(expression.channels, jet).fields
-        return expression.evaluate(fields, expression.data(points, None)).squeeze(-1)
+        values = expression.evaluate(fields, expression.data(points, None))
+        return values.where(inside[:, None], torch.nan).squeeze(-1)
+
+    def _inside(self, points: Tensor) -> Tensor:
+        """The boundary is as thick as the points are coarse, and their precision is known only at run time."""
+        is_single = points.new_ones(()) + 2.0**-40 == 1
+        return in_domain(self._problem, points.float()).where(is_single, in_domain(self._problem, points.double()))
 
 
 def write_program(solution: Solution, path: Path, text: str | None = None) -> None:
-    """The program gives the unknowns, or the expression `text`, at points (n, input)."""
+    """The program gives the unknowns, or the expression `text`, at points (n, input), and NaN outside the domain."""
     problem = solution.problem
-    expression = lower_unknowns(problem) if text is None else lower_formula(problem, read_expression(problem, text))
+    evaluation = _Evaluation(problem, solution.network, solution.lowered(text))
     low, high = input_bounds(problem)
-    program = _traced(solution.network, expression, torch.tensor([low, high], dtype=torch.float64))
+    program = _traced(evaluation, torch.tensor([low, high], dtype=torch.float64))
     description = {
         "inputs": input_names(problem),
         "outputs": problem.unknowns if text is None else [text],
@@ -57,9 +63,9 @@ def write_program(solution: Solution, path: Path, text: str | None = None) -> No
         draft.write_bytes(content.getvalue())
 
 
-def _traced(network: Network, expression: Expression, example: Tensor) -> torch.export.ExportedProgram:
+def _traced(evaluation: _Evaluation, example: Tensor) -> torch.export.ExportedProgram:
     shapes = {"points": {0: torch.export.Dim("n")}}
-    program = torch.export.export(_Evaluation(network, expression), (example,), dynamic_shapes=shapes, strict=False)
+    program = torch.export.export(evaluation, (example,), dynamic_shapes=shapes, strict=False)
     # Tracing pins each cast to the example's dtype, and would so refuse points in single precision.
     for node in program.graph.find_nodes(op="call_function", target=torch.ops.aten._assert_tensor_metadata.default):
         program.graph.erase_node(node)

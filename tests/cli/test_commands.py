@@ -49,13 +49,15 @@ def test_solve_prints_one_json_object_and_progress_apart(run, tmp_path):
     assert (opened.settings.seed, opened(1.0)) == (3, pytest.approx(1))
 
 
-def test_a_failed_solve_exits_3_and_eval_warns(run, tmp_path):
+def test_a_failed_solve_exits_3_and_so_does_eval_after_writing_its_file(run, tmp_path):
     code, out, err = run("solve", "wave.pde", "--max-time", 0, "--out", "a")
     assert code == 3
     assert "status failed" in out
     assert "time limit" in err
     (tmp_path / "x.csv").write_text("x\n0.5\n")
-    assert "must not be used" in run("eval", "a", "--at", "x.csv")[2]
+    code, _, err = run("eval", "a", "--at", "x.csv", "--out", "u.csv")
+    assert (code, "must not be used" in err, "time limit" in err) == (3, True, True)
+    assert (tmp_path / "u.csv").read_text().splitlines()[1].startswith("0.5,")
 
 
 @pytest.mark.parametrize(

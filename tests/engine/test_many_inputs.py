@@ -7,6 +7,7 @@ import pdedsl
 from pdedsl.engine.batches import evaluate, is_diagonal
 from pdedsl.language import read_expression
 from pdedsl.lowering import lower, lower_formula
+from pdedsl.lowering.features import features_of
 from pdedsl.testing import random_network
 
 PROBLEM = pdedsl.parse(
@@ -20,7 +21,7 @@ def test_derivatives_equal_autograds(kind):
     system = lower(PROBLEM).system
     network = random_network(system, kind=kind)
     formula = "[u, u_t, u_x3, u_x2x7, u_x5x5 - 3*u_x2t + u_mumu, u_x1x1x4, laplace(u)]"
-    expression = lower_formula(PROBLEM, read_expression(PROBLEM, formula))
+    expression = lower_formula(PROBLEM, read_expression(PROBLEM, formula), features_of(PROBLEM))
     point = 1 - torch.rand(26, generator=torch.Generator().manual_seed(0), dtype=torch.float64) / 2
 
     def value(at):

@@ -9,12 +9,13 @@ import pdedsl
 from pdedsl.engine.batches import evaluate
 from pdedsl.language import read_expression
 from pdedsl.lowering import lower, lower_formula
+from pdedsl.lowering.features import features_of
 from pdedsl.testing import random_network
 
 
 def on_a_network(text, formula, points):
     problem = pdedsl.parse(text)
-    expression = lower_formula(problem, read_expression(problem, formula))
+    expression = lower_formula(problem, read_expression(problem, formula), features_of(problem))
     return evaluate(expression, random_network(lower(problem).system), torch.tensor(points, dtype=torch.float64))
 
 
@@ -39,3 +40,37 @@ def test_the_slope_at_a_reentrant_corner_grows_with_the_corners_own_power():
     text = f"domain (x, y) in {shape}\nunknown u\nequation laplace(u) = 1\nboundary u = 0"
     far, near = on_a_network(text, "|grad(u)|", [[1e-12, -1e-12], [1e-15, -1e-15]])
     assert math.log(near / far, 1e-3) == pytest.approx(2 / 3 - 1, abs=0.01)
+
+
+def test_the_slope_may_jump_between_every_two_of_twenty_layers():
+    k = " + ".join(f"if(x < {face}, 1, 2)" for face in range(1, 20))
+    text = f"domain x in [0, 20]\nunknown u\nequation div(({k})*grad(u)) = 1\nboundary u = 0"
+    slopes = on_a_network(text, "u_x", [[face + side] for face in range(1, 20) for side in (-1e-10, 1e-10)])
+    assert (slopes[1::2] - slopes[::2]).abs().min() > 1e-6
+
+
+def test_the_slope_is_singular_at_each_of_twelve_corners():
+    holes = " - ".join(f"box([{x}, 1], [{x + 1}, 2])" for x in (1, 3, 5))
+    text = f"domain (x, y) in box([0, 0], [7, 3]) - {holes}\nunknown u\nequation laplace(u) = 1\nboundary u = 0"
+    points = [[x, y + side * gap] for gap in (1e-9, 1e-12) for x in range(1, 7) for y, side in ((1, -1), (2, 1))]
+    far, near = on_a_network(text, "|grad(u)|", points).chunk(2)
+    assert (near / far).min() > 5
+
+
+def with_a_polygonal_hole(sides):
+    ring = ", ".join(f"[{math.cos(math.tau * i / sides)}, {math.sin(math.tau * i / sides)}]" for i in range(sides))
+    domain = f"domain (x, y) in box([-2, -2], [2, 2]) - box([1.5, 1.5], [2, 2]) - polygon({ring})"
+    return pdedsl.parse(f"{domain}\nunknown u\nequation laplace(u) = 1\nboundary u = 0")
+
+
+def test_corners_that_trace_a_curve_get_no_features_and_the_run_says_so():
+    solution = pdedsl.solve(with_a_polygonal_hole(30), max_time=0, width=2, depth=1, device="cpu")
+    assert len(solution.features.extra) == 2  # those of the notch
+    assert "The 30 shallow corners" in solution.message
+
+
+def test_too_many_sharp_corners_are_refused():
+    holes = " - ".join(f"box([{x}, 1], [{x + 1}, 2])" for x in range(1, 35, 2))
+    text = f"domain (x, y) in box([0, 0], [35, 3]) - {holes}\nunknown u\nequation laplace(u) = 1\nboundary u = 0"
+    with pytest.raises(pdedsl.InputError, match="68 re-entrant corners, and the limit is 64"):
+        pdedsl.solve(pdedsl.parse(text))

@@ -9,6 +9,7 @@ import torch
 import pdedsl
 from pdedsl.cli import main
 from pdedsl.lowering import lower
+from pdedsl.lowering.features import features_of
 from pdedsl.testing import random_network
 
 STORED = Path(__file__).parents[1] / "stored_runs/format2"
@@ -17,7 +18,7 @@ STORED = Path(__file__).parents[1] / "stored_runs/format2"
 @pytest.fixture(scope="session")
 def stored():
     """Opens a stored run by name."""
-    return cache(lambda name: pdedsl.open_run(STORED / name))
+    return cache(lambda name: pdedsl.open_run(STORED / name, allow_failed=True))
 
 
 @pytest.fixture(scope="session")
@@ -27,8 +28,8 @@ def untrained(stored):
     def untrained(text, kind="quadratic"):
         problem = pdedsl.parse(text)
         system, samples = lower(problem).system, torch.zeros(1, len(problem.inputs))
-        network = random_network(system, kind=kind)
-        return replace(stored("projection"), problem=problem, network=network, samples=samples, errors={})
+        parts = {"features": features_of(problem), "network": random_network(system, kind=kind), "samples": samples}
+        return replace(stored("projection"), problem=problem, errors={}, **parts)
 
     return untrained
 

@@ -1,5 +1,7 @@
 """Parameters, inferred constants and data, in everything that shows a solution or takes values out of it."""
 
+import json
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from pdedsl import InputError
+from pdedsl import InputError, open_run
 from pdedsl.report.fields import draw_fields
 from pdedsl.report.page import write_report
 from pdedsl.report.points import draw_points
@@ -29,7 +31,7 @@ def inverse(untrained, tmp_path, monkeypatch):
 
     def inverse(inputs):
         solution = untrained(inputs + INVERSE)
-        return replace(solution, inferred={"k": Inferred(solution.network.constants().item(), 0.0123)})
+        return replace(solution, _inferred={"k": Inferred(solution.network.constants().item(), 0.0123)})
 
     return inverse
 
@@ -66,6 +68,13 @@ def test_the_report_and_the_notebook_give_constants_and_noise(inverse, tmp_path)
     solution = replace(inverse(LINE), noise={"rows <u>": 0.5})
     for page in (write_report(solution, tmp_path).read_text(encoding="utf-8"), solution._repr_html_()):
         assert f"{solution.inferred['k'].value:.9g}" in page and "0.012" in page and "rows &lt;u&gt;" in page
+
+
+def test_a_standard_error_that_is_not_known_is_called_unknown(inverse):
+    folder = replace(inverse(LINE), _inferred={"k": Inferred(0.5, math.nan)}).save("run")
+    assert json.loads((folder / "run.json").read_text())["summary"]["standard_errors"] == {"k": None}
+    assert "0.5</strong></td><td>unknown<" in (folder / "report.html").read_text(encoding="utf-8")
+    assert "0.5, standard error unknown" in open_run(folder)._repr_html_()
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from pdedsl.engine.network import Network
-from pdedsl.regions import in_domain, input_bounds
+from pdedsl.regions import input_bounds
 from pdedsl.results.program import DESCRIPTION, write_program
 from pdedsl.settings import OPTIONS
 
@@ -30,26 +30,56 @@ for path in Path().glob("*.pt2"):
 
 def test_programs_run_without_pdedsl_on_any_number_of_points(run, stored, untrained, tmp_path):
     solutions = {name: stored(name) for name in ("corners_and_creases", "periodic_sine", "projection")}
-    for name in solutions:
-        assert run("export", name)[0] == 0
+    for name, solution in solutions.items():
+        assert run("export", name)[0] == (3 if solution.status == "failed" else 0)
     for kind in set(OPTIONS["network"].choices) - {"auto"}:
         solutions[kind] = untrained(SYSTEM, kind)
         write_program(solutions[kind], tmp_path / f"{kind}.pt2")
     expected = {}
     for name, solution in solutions.items():
-        points = np.random.default_rng(0).uniform(*input_bounds(solution.problem), (90, len(solution.problem.inputs)))
-        points = points[in_domain(solution.problem, points)][:50]
+        points = np.random.default_rng(0).uniform(*input_bounds(solution.problem), (50, len(solution.problem.inputs)))
+        points[1::10] += 1
         np.save(f"{name}.npy", points)
         expected[name] = solution(points)
     subprocess.run([sys.executable, "-c", WITHOUT_PDEDSL], check=True)
     for name, values in expected.items():
         for found, count in zip(np.load(f"{name}.npz").values(), (0, 1, 50), strict=True):
-            assert found == pytest.approx(values[:count], rel=1e-10, abs=1e-13), name
+            assert found == pytest.approx(values[:count], rel=1e-10, abs=1e-13, nan_ok=True), name
+
+
+ZIGZAG = ", ".join(f"[{step / 20}, {1 - step % 2 / 4}]" for step in range(21))
+DOMAINS = {
+    "interval": "domain x in [0, 1]",
+    "time alone": "time t in [0.1, 0.9]",
+    "ball": "domain x in ball([0.5, 0.5, 0.5], 0.5)",
+    "polygon": f"domain x in polygon([1, 0], [0, 0], {ZIGZAG})",
+    "seam": "domain x in box([0, 0], [0.5, 1]) + box([0.5, 0], [1, 0.3])",
+    "removed faces": "domain x in box([0, 0], [1, 1]) - box([0.3, 0.3], [1, 1]) - ball([0, 0], 0.2)",
+    "intersection": "domain x in intersection(ball([0.3, 0.5], 0.5), ball([0.7, 0.5], 0.5))",
+    "product": "domain x in (box([0, 0], [1, 1]) - box([0.3, 0.3], [1, 1])) * [0, 0.7]",
+    "family": "domain x in [0, 1]\ntime t in [0, 0.7]\nparameter k in [0.1, 0.3]",
+}
+
+
+@pytest.mark.parametrize("domain", DOMAINS.values(), ids=DOMAINS)
+def test_a_program_gives_nan_exactly_where_the_solution_does(untrained, tmp_path, domain):
+    solution = untrained(f"{domain}\nunknown u\nequation u = 1\n")
+    write_program(solution, tmp_path / "u.pt2")
+    module = torch.export.load(tmp_path / "u.pt2").module()
+    ticks = torch.arange(-1, 12, dtype=torch.float64) / 10
+    nodes = torch.cartesian_prod(*[ticks] * len(solution.problem.inputs)).reshape(-1, len(solution.problem.inputs))
+    # On the faces, a rounding away from them in each precision, and further.
+    points = torch.cat([nodes + shift for shift in (0, 1e-12, 1e-7, -1e-5, torch.nan)])
+    for given in points, points.float():
+        outside = solution(given).isnan()
+        assert 0 < outside[: len(nodes)].sum() < len(nodes)
+        assert module(given).isnan().equal(outside)
+    assert not solution(points).isnan().equal(solution(points.float()).isnan())
 
 
 def test_an_expression_is_exported_with_a_description_and_can_be_differentiated(run, stored):
     code, out, err = run("export", "periodic_sine", "--expr", "[u_x, t]", "--out", "slope.pt2")
-    assert code == 0 and "columns x, t" in out and "must not be used" in err
+    assert code == 3 and "columns x, t" in out and "must not be used" in err
     module = torch.export.load("slope.pt2", extra_files=(files := {DESCRIPTION: ""})).module()
     assert json.loads(files[DESCRIPTION])["inputs"] == ["x", "t"]
     points = torch.tensor([[0.125, 0.5], [0.5, 0.25], [0.75, 1]], requires_grad=True)  # in single precision
