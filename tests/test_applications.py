@@ -108,7 +108,7 @@ def test_a_coefficient_field_is_recovered_from_noisy_data_with_a_fair_estimate(d
 
 def test_a_small_constants_error_is_measured_against_itself_and_not_its_guess(data):
     table = data(x=X, t=Y, u=np.exp(-0.002 * np.pi**2 * Y) * np.sin(np.pi * X) + 0.03 * NOISE)
-    solution = solved(HEAT + "infer k = 1\nequation u_t = k*u_xx\n" + table, stages=6)
+    solution = solved(HEAT + "infer k = 1\nequation u_t = k*u_xx\n" + table, stages=6, allow_failed=True)
     assert solution.inferred["k"].standard_error > 0.1 * solution.inferred["k"].value
     assert solution.status == "failed"
 

@@ -96,8 +96,8 @@ def test_the_seed_decides_the_result_with_graphs_or_without(chosen, monkeypatch)
 @pytest.mark.parametrize(("first", "second"), [("cpu", "cuda"), ("cuda", "cpu"), ("cuda", "cuda")])
 def test_a_run_opens_and_resumes_on_another_device(first, second, tmp_path):
     problem, points = pdedsl.load("peak2d"), np.random.default_rng(0).uniform(0.4, 0.6, (50, 2))
-    begun = pdedsl.solve(problem, device=first, stages=1, out=tmp_path, **SMALL)
-    assert pdedsl.open_run(tmp_path)(points) == pytest.approx(begun(points), abs=1e-11)
+    begun = pdedsl.solve(problem, device=first, stages=1, out=tmp_path, allow_failed=True, **SMALL)
+    assert pdedsl.open_run(tmp_path, allow_failed=True)(points) == pytest.approx(begun(points), abs=1e-11)
     resumed = pdedsl.solve(problem, device=second, stages=4, out=tmp_path, resume=True)
     assert resumed.network.blocks.vector.device.type == second
     assert resumed.errors["u"].relative_l2 < begun.errors["u"].relative_l2 / 3

@@ -180,3 +180,10 @@ def test_a_tiny_part_of_the_boundary_gets_its_points():
         boundary dn(u) = normal[1] on rest"""
     solution = pdedsl.solve(pdedsl.parse(model), tol=1e-4, device="cpu")
     assert solution([1.0, 1.0]) == pytest.approx(3, rel=1e-3)
+
+
+def test_each_of_twenty_layers_bends_the_solution():
+    k = " + ".join(f"if(x > {face}, {9 if face % 2 else -9}, 0)" for face in range(1, 20))
+    model = f"domain x in [0, 20]\nunknown u\nequation div((1 + {k})*grad(u)) = 0\nboundary u = x/20\n"
+    solution = pdedsl.solve(pdedsl.parse(model), tol=1e-4, device="cpu")
+    assert solution(np.arange(1, 21)) == pytest.approx(np.cumsum([1, 0.1] * 10) / 11, abs=1e-3)

@@ -106,9 +106,8 @@ def test_a_systematic_sample_has_the_size_asked_for_and_unbiased_weights():
 
 
 def test_the_preset_is_a_plain_tanh_network_in_the_models_own_units():
-    solution = solved(
-        "domain x in [-1, 1]\nunknown u\nequation u_xx = 100\nboundary u = 7\n", preset="paper", epochs=1, stages=1
-    )
+    model = "domain x in [-1, 1]\nunknown u\nequation u_xx = 100\nboundary u = 7\n"
+    solution = solved(model, preset="paper", epochs=1, stages=1, allow_failed=True)
     network, settings = solution.network, solution.settings
     assert (settings.optimizer, settings.dtype) == ("adam", "float32")
     assert [tuple(layer.shape) for layer in network.layers.values()] == [(32, 2), *[(32, 33)] * 5, (1, 33)]

@@ -54,7 +54,9 @@ def rows(folder):
     yield "`show --code`: Navier-Stokes in 3-D and time", command("show", folder / "flow.pde", "--code")
     yield "`solve`: a linear problem in 1-D", command("solve", folder / "easy.pde", "--out", folder / "easy", repeats=1)
     for name, grid in (("four_holes", ["--grid", 1000]), ("nonlinear10d", ["--grid", 1000, "--fix", "x3..x10=0"])):
-        solution = pdedsl.solve(pdedsl.load(name), device="cpu", width=20, stages=1, out=folder / name)
+        solution = pdedsl.solve(
+            pdedsl.load(name), device="cpu", width=20, stages=1, out=folder / name, allow_failed=True
+        )
         for suffix in ("csv", "npz", "vtu") if name == "four_holes" else ("csv",):
             yield (
                 f"`eval`, a million points of `{name}`, to .{suffix}",
