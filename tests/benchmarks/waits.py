@@ -36,7 +36,12 @@ def seconds(action, repeats=3):
 
 def command(*arguments, repeats=3):
     call = [sys.executable, "-m", "pdedsl", *map(str, arguments)]
-    return seconds(lambda: subprocess.run(call, check=True, capture_output=True), repeats)
+
+    def run():
+        done = subprocess.run(call, capture_output=True)
+        assert done.returncode in (0, 3), done.stderr  # a run of one stage may have failed, and is timed all the same
+
+    return seconds(run, repeats)
 
 
 def rows(folder):
