@@ -53,7 +53,7 @@ def _checked_problem(script: Script, evaluator: Evaluator, files: TableFiles) ->
     tables = Measurements(script, evaluator, files)
     measures = read_measures(script, evaluator)
     constants = _remaining_definitions(script, evaluator)
-    solver = _solver_settings(script, evaluator)
+    solver = _solver_settings(script, evaluator, files.dispensable)
     equations = [each for each in stated if each.term.kind == "equation"]
     interfaces = Interfaces(equations, evaluator.calculus, evaluator.report)
     run_checks(script, evaluator, stated, exact, interfaces)
@@ -221,7 +221,7 @@ def _is_bare_word(node: Node, scope: Scope) -> bool:
     )
 
 
-def _solver_settings(script: Script, evaluator: Evaluator) -> dict[str, object]:
+def _solver_settings(script: Script, evaluator: Evaluator, skips_unknown: bool) -> dict[str, object]:
     settings: dict[str, object] = {}
     for setting in (setting for statement in script.all("solver") for setting in statement.children):
         name, node = setting.children[0].text, setting.children[1]
@@ -233,6 +233,8 @@ def _solver_settings(script: Script, evaluator: Evaluator) -> dict[str, object]:
             try:
                 settings[name] = getattr(Settings().updated({name: _plain_value(node, evaluator)}), name)
             except InputError as error:
+                if skips_unknown:
+                    continue
                 message, _, help = str(error).partition("; ")
                 raise Refusal(message, help) from None
     return settings

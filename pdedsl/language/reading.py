@@ -29,7 +29,8 @@ def parse(
     """Raises `ModelError` with every independent error. An override is a number, or text such as `0.01/pi`.
 
     Tables are read from beside `filename`, unless `files` is given: then they come from it alone, by name.
-    A model that is `solved` can do without its tables, so one that is refused is left out, with a warning.
+    A model that is `solved` can do without its tables, so one that is refused is left out, with a warning, and
+    so is a setting of another release.
     """
     read_file = files_in(Path(filename or "").parent) if files is None else partial(_among, files)
     filename = filename or f"{name}.pde"

@@ -36,7 +36,12 @@ def seconds(action, repeats=3):
 
 def command(*arguments, repeats=3):
     call = [sys.executable, "-m", "pdedsl", *map(str, arguments)]
-    return seconds(lambda: subprocess.run(call, check=True, capture_output=True), repeats)
+
+    def run():
+        done = subprocess.run(call, capture_output=True)
+        assert done.returncode in (0, 3), done.stderr  # a run of one stage may have failed, and is timed all the same
+
+    return seconds(run, repeats)
 
 
 def rows(folder):
@@ -54,7 +59,9 @@ def rows(folder):
     yield "`show --code`: Navier-Stokes in 3-D and time", command("show", folder / "flow.pde", "--code")
     yield "`solve`: a linear problem in 1-D", command("solve", folder / "easy.pde", "--out", folder / "easy", repeats=1)
     for name, grid in (("four_holes", ["--grid", 1000]), ("nonlinear10d", ["--grid", 1000, "--fix", "x3..x10=0"])):
-        solution = pdedsl.solve(pdedsl.load(name), device="cpu", width=20, stages=1, out=folder / name)
+        solution = pdedsl.solve(
+            pdedsl.load(name), device="cpu", width=20, stages=1, out=folder / name, allow_failed=True
+        )
         for suffix in ("csv", "npz", "vtu") if name == "four_holes" else ("csv",):
             yield (
                 f"`eval`, a million points of `{name}`, to .{suffix}",
