@@ -22,7 +22,7 @@ from torch import Tensor
 from pdedsl import format2, language
 from pdedsl.engine.batches import evaluate
 from pdedsl.engine.network import Network
-from pdedsl.engine.records import Stage
+from pdedsl.engine.records import Miss, Stage
 from pdedsl.errors import InputError
 from pdedsl.folders import CHECKPOINT, drafts_for, move_all, own_file, write_whole
 from pdedsl.lowering import lower_unknowns
@@ -180,6 +180,10 @@ def _solution_from(folder: Path, record: dict[str, Any], allow_failed: bool) -> 
         measures=_numbers(summary.get("measures", {})),
         _inferred={name: Inferred(value, errors[name]) for name, value in values.items()},
         noise=_numbers(summary.get("noise", {})),
+        misses={
+            _printable(label): Miss(_number(miss["size"]), list(map(_number, miss["point"])))
+            for label, miss in summary.get("misses", {}).items()
+        },
         versions={package: _printable(version) for package, version in record["versions"].items()},
         allow_failed=allow_failed,
     )

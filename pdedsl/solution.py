@@ -14,7 +14,7 @@ from torch import Tensor
 
 from pdedsl.engine.batches import evaluate
 from pdedsl.engine.network import Network
-from pdedsl.engine.records import Stage
+from pdedsl.engine.records import Miss, Stage
 from pdedsl.engine.terms import Expression
 from pdedsl.errors import FailedSolutionError, InputError
 from pdedsl.folders import claimed
@@ -56,6 +56,7 @@ class Solution:
     measures: Mapping[str, float] = field(default_factory=dict)  # the error in each measure that the model states
     _inferred: Mapping[str, Inferred] = field(default_factory=dict, repr=False)
     noise: Mapping[str, float] = field(default_factory=dict)  # the root mean square misfit of each column of data
+    misses: Mapping[str, Miss] = field(default_factory=dict)  # the worst of each condition, found by search
     # For each stage of the history, some of its interior training points.
     stage_samples: Sequence[Tensor] = field(default=(), repr=False)
     versions: Mapping[str, str] = field(default_factory=dict, repr=False)  # of the libraries that made the run
@@ -114,6 +115,7 @@ class Solution:
             "inferred": {name: each.value for name, each in self._inferred.items()},
             "standard_errors": {name: each.standard_error for name, each in self._inferred.items()},
             "noise": dict(self.noise),
+            "misses": {label: asdict(miss) for label, miss in self.misses.items()},
         }
         return summary | {key: value for key, value in found.items() if value}
 

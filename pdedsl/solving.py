@@ -116,6 +116,7 @@ class _Job:
         if self._start_samples is not None and not len(outcome.samples):  # no stage has bettered the stored network
             outcome = replace(outcome, samples=self._start_samples.to(self.device))
         referred = reference_errors(problem, system, outcome.network)
+        errors, by_distance = accuracy.errors(outcome.network)
         versions = {package: version(package) for package in ("pdedsl", "torch", "sympy", "numpy", "lark")}
         solution = Solution(
             problem=problem,
@@ -130,8 +131,9 @@ class _Job:
             estimated_error=outcome.estimate.error,
             _inferred=_inferred(problem, outcome),
             noise=outcome.estimate.noise,
-            errors=referred | accuracy.errors(outcome.network),
-            measures=stated_errors(problem, system, outcome.network) | beside_exact(problem, referred),
+            errors=referred | errors,
+            measures=stated_errors(problem, system, outcome.network) | beside_exact(problem, referred) | by_distance,
+            misses=outcome.misses,
             stage_samples=self._stage_samples,
             versions=versions,
             seconds=earlier + time.monotonic() - self._began,

@@ -30,6 +30,7 @@ _POINTS_A_COLUMN = 2
 _RIDGE = 1e-14
 _SETTLED = 3  # the most that three times the polynomials may add to the constant
 _MILD = 3  # a constant under this is not worth a higher degree
+_STRONG = 100
 _SINGULAR = 1e11  # beyond which rounding decides
 _CHANCE = 0.01  # the share of a residual that is taken to lie along the worst mode, whatever the points say
 _ITERATIONS = 12
@@ -58,13 +59,16 @@ def amplification_of(
     # What still grows with the degree is taken to go on so.
     chance = _CHANCE * sum(survey.mean_size for survey in surveys) * (1 if is_settled else growth**2)
     errors = problem.sizes(problem.correction()).maximum(chance * problem.sizes(mode)) * relative
-    error = float(errors[: system.unknowns].nan_to_num(0).max()) if constant < _SINGULAR or not chance else math.inf
+    is_growth = problem.grows_in_time(mode)
+    # No degree holds a mode that grows by twenty orders, so growth that has not settled has no bound.
+    is_unbounded = constant > _SINGULAR or (is_growth and not is_settled and constant > _STRONG)
+    error = math.inf if is_unbounded and chance else float(errors[: system.unknowns].nan_to_num(0).max())
     return Amplification(
         constant,
         error,
         is_settled,
         is_singular=constant > _SINGULAR,
-        is_growth=problem.grows_in_time(mode),
+        is_growth=is_growth,
         shares=(problem.sizes(mode) / constant).tolist(),
         removable=problem.removable,
     )

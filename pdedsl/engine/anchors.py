@@ -53,14 +53,6 @@ def anchors_of(
         at, length = clusters((features - network.centre) / network.radius, survey.term.region.cube_dimension)
         centres.append(at[:count])
         lengths.append(length[:count])
-    if system.centres:
-        # A function of the distance from a centre is one that no bowl about a point of the residual starts near.
-        count = _SAMPLES // len(system.centres) + 1
-        middles = network.centre.new_tensor([centre.point for centre in system.centres])
-        at = ((system.values.features(middles)[0] - network.centre) / network.radius).nan_to_num(0, 0, 0)
-        reach = torch.cdist(at, torch.cat(centres))
-        lengths.append(reach[:, random.choice(torch.ones_like(reach[0]), count)].flatten().clamp(min=1e-6))
-        centres.append(at.repeat_interleave(count, 0))
     by_feature = [rates[axis] for axis in system.plain_axes if rates]
     by_feature += [1.0] * (len(network.centre) - len(by_feature))
     return Anchors(torch.cat(centres), torch.cat(lengths), network.centre.new_tensor(by_feature))

@@ -94,7 +94,9 @@ class _Pursuit:
         if not len(level.nodes):
             return
         width = level.widths.max()
-        if self.sighted is None and self.range >= (width / 2 if width < math.inf else _POLE * self.first_range or width):
+        if self.sighted is None and self.range >= (
+            width / 2 if width < math.inf else _POLE * self.first_range or width
+        ):
             self.sighted = len(self.levels) - 1
             self.last_level = min(self.last_level, self.sighted + _LEVELS_PAST_SIGHT)
 
@@ -116,8 +118,7 @@ def narrow_features(system: System, random: Random) -> NarrowFeatures:
     """A narrow feature of a condition reaches into the domain, where the equations need points beside it."""
     found, spots = {}, []
     for index, term in sorted(enumerate(system.terms), key=lambda item: item[1].interior):
-        parts = () if term.rules else term.subformulas
-        found[index] = locate(term.region, parts, term.data_bounds, spots if term.interior else (), random)
+        found[index] = locate(term.region, term.subformulas, term.data_bounds, spots if term.interior else (), random)
         spots += [] if term.interior else found[index].spots
     unresolved = {system.terms[index].label: each.unresolved for index, each in found.items() if each.unresolved}
     return NarrowFeatures([found[index].subdivision for index in sorted(found)], unresolved)
@@ -246,7 +247,10 @@ class _Forest:
         low, high, axes, cuts, children = (np.concatenate(self._columns[name]) for name in _NODE)
         shares, log_densities, spots, unresolved = np.zeros(len(low)), np.full(len(low), -math.inf), [], 0.0
         for pursuit in pursuits:
-            narrow = [level.rows(self._meets_the_set(low[level.nodes], high[level.nodes])) for level in pursuit.narrow_levels()]
+            narrow = [
+                level.rows(self._meets_the_set(low[level.nodes], high[level.nodes]))
+                for level in pursuit.narrow_levels()
+            ]
             narrow = [level for level in narrow if len(level.nodes)]
             for nodes, _, log_volumes, log_counts in narrow:
                 share = 1 / (len(nodes) * len(narrow))

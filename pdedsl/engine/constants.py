@@ -26,7 +26,7 @@ def with_felt_constants(surveys: Sequence[Survey], scales: Scales, unknowns: int
     for _ in range(_MOST_DECADES):
         if not rising.any():
             break
-        scales = replace(scales, size=torch.cat([first[:unknowns], scales.size[unknowns:] * 10**rising.int()]))
+        scales = replace(scales, size=torch.cat([first[:unknowns], scales.size[unknowns:] * 10 ** rising.int()]))
         rising &= _influence(surveys, scales, unknowns) < _FELT
     return replace(scales, size=torch.cat([first[:unknowns], first[unknowns:].where(rising, scales.size[unknowns:])]))
 

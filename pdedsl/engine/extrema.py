@@ -32,7 +32,12 @@ def highest(region: Region, height: Height, draw: Draw, random: Random) -> Summi
         return summit
     order = heights.argsort(descending=True, stable=True)
     # Not just the very best, which tend to share one hill.
-    cube = torch.cat([draw.cube[order[: 2**_STARTS][[2**k - 1 for k in range(_STARTS - 1) if 2**k <= len(order)]]], 0 * draw.cube[:1] + 0.5])
+    cube = torch.cat(
+        [
+            draw.cube[order[: 2**_STARTS][[2**k - 1 for k in range(_STARTS - 1) if 2**k <= len(order)]]],
+            0 * draw.cube[:1] + 0.5,
+        ]
+    )
     steps, rows = cube.new_full((len(cube), 1, 1), _FIRST_STEP), torch.arange(len(cube), device=cube.device)[:, None]
     best, edge, idle = cube, torch.finfo(cube.dtype).eps, 0
     for _ in range(_MOST_ROUNDS):

@@ -63,7 +63,7 @@ def focused(proposal: Proposal, log_height: Callable[[Draw], Tensor], random: Ra
     """Adds a flow that follows the height, unless uniform points and the flows that there are see enough of it."""
     if not proposal.region.cube_dimension:
         return proposal
-    flow, current = None, replace(proposal, blend=0)
+    flow, current = None, proposal
     for _ in range(_MOST_ROUNDS):
         draw = current.draw(SEARCH_POINTS, random)
         if not len(draw.points):

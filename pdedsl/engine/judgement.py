@@ -25,18 +25,25 @@ class Judgement:
 
 
 def judge(system: System, resting: Sequence[Survey], surveys: Sequence[Survey], network: Network) -> Judgement:
-    driving = [survey for survey in resting if math.isfinite(survey.loss)]
-    # What is left of an offset's last digits, as at an equilibrium, is no residual.
-    rounding = 100 * torch.finfo(network.scale.dtype).eps * float((network.offset / network.scale).abs().max())
-    size = math.sqrt(sum(survey.loss for survey in surveys))
-    size = size if size > rounding else 0.0
-    in_l2 = _ratio(size, math.sqrt(sum(survey.loss for survey in driving)))
-    in_l1 = _ratio(sum(survey.mean_size for survey in surveys), sum(survey.mean_size for survey in driving))
+    """By volume, and with the middle and small parts given their due: the worse of the two."""
     inside = next(survey for survey in surveys if survey.term.interior)
     moved = (evaluate(system.values, network, inside.draw.points) - network.offset) / network.scale
+    # What is left of an offset's last digits, as at an equilibrium, is no residual.
+    rounding = 100 * torch.finfo(network.scale.dtype).eps * float((network.offset / network.scale).abs().max())
+
+    def figures(measure: int) -> tuple[float, float]:
+        driving = [survey.by_measure(measure) for survey in resting if math.isfinite(survey.loss)]
+        left = [survey.by_measure(measure) for survey in surveys]
+        size = math.sqrt(sum(survey.loss for survey in left))
+        size = size if size > rounding else 0.0
+        in_l2 = _ratio(size, math.sqrt(sum(survey.loss for survey in driving)))
+        in_l1 = _ratio(sum(survey.mean_size for survey in left), sum(survey.mean_size for survey in driving))
+        return min(in_l2, in_l1), _ratio(size, math.sqrt(inside.by_measure(measure).weights @ moved.square().mean(-1)))
+
+    residuals, indicators = zip(figures(0), figures(-1), strict=True)
     return Judgement(
-        residual=min(in_l2, in_l1),
-        indicator=_ratio(size, math.sqrt(inside.weights @ moved.square().mean(-1))),
+        residual=max(residuals),
+        indicator=max(indicators),
         loss=sum(survey.loss for survey in surveys),
         worst=_where_largest(system, max(surveys, key=lambda survey: survey.loss)),
         undefined=next((_where_undefined(survey) for survey in surveys if math.isinf(survey.loss)), None),

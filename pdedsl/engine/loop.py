@@ -56,7 +56,9 @@ class Loop:
         refuse_unresolved(system, random.dtype)
         random.restart("features")  # too large to store, so found again on resuming
         narrow = _as_the_leader_has(narrow_features(system, random), ranks, device)
-        findings = resumed.findings if resumed else _as_the_leader_has(findings_of(system, narrow, random), ranks, device)
+        findings = (
+            resumed.findings if resumed else _as_the_leader_has(findings_of(system, narrow, random), ranks, device)
+        )
         random.restart("start")
         self._context = Context(start_of(system, narrow, findings, random), preset, sizes, work, random)
         work.allowance *= self._context.start.stiffness.effort
@@ -100,7 +102,9 @@ class Loop:
         evidence, best = self._evidence(), leader.best
         verdict = evidence.verdict(self._context.sizes.settings, self._reason)
         estimate = replace(evidence.estimate, error=evidence.error)
-        return Outcome(best.network, best.samples, best.judgement.residual, estimate, verdict, self._reason, leader.misses())
+        return Outcome(
+            best.network, best.samples, best.judgement.residual, estimate, verdict, self._reason, leader.misses()
+        )
 
     def _evidence(self) -> Evidence:
         return Evidence(self._context.start, self._leader().best.judgement, self._leader().estimate())

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from pdedsl.engine.randomness import Random
-from pdedsl.engine.terms import Centre, System, Term
+from pdedsl.engine.terms import Centre, System
 from pdedsl.geometry import Region
 from pdedsl.geometry.region import inside_unit
 
@@ -29,7 +29,12 @@ class Middle:
 
     def sample(self, count: int, random: Random) -> Tensor:
         which, cube = random.choice(torch.ones_like(self.radii), count), random.uniform(count, self.centres.shape[1])
-        centres, shrinks, radii, along = self.centres[which], self.shrinks[which], self.radii[which], random.uniform(count)
+        centres, shrinks, radii, along = (
+            self.centres[which],
+            self.shrinks[which],
+            self.radii[which],
+            random.uniform(count),
+        )
         wanted = torch.where((random.uniform(count) < _CLOSE_SHARE) & (radii < 1), radii**along, along)
         return torch.where(shrinks, centres.lerp(cube, (wanted / _gauge(cube, centres, shrinks))[:, None]), cube)
 
@@ -37,7 +42,10 @@ class Middle:
         """Of the measure, and of `sample`."""
         measure = drawn = cube.new_full((len(cube),), -math.inf)
         for centre, shrinks, radius in zip(self.centres, self.shrinks, self.radii.tolist(), strict=True):
-            distance, axes = _gauge(cube, centre, shrinks).clamp(min=torch.finfo(cube.dtype).tiny), shrinks.sum().to(cube)
+            distance, axes = (
+                _gauge(cube, centre, shrinks).clamp(min=torch.finfo(cube.dtype).tiny),
+                shrinks.sum().to(cube),
+            )
             own = (1 - axes) * distance.log() - (axes * len(self.radii)).log()
             close = (distance > radius) / (distance * -math.log(radius)) if radius < 1 else torch.ones_like(own)
             measure, drawn = measure.logaddexp(own), drawn.logaddexp(own + (1 + _CLOSE_SHARE * (close - 1)).log())
@@ -49,17 +57,14 @@ def _gauge(cube: Tensor, centres: Tensor, shrinks: Tensor) -> Tensor:
     return (shrinks * offsets / torch.where(offsets > 0, 1 - centres, -centres)).amax(-1)
 
 
-def middle_of(system: System, term: Term, random: Random) -> Middle | None:
-    """For a term that holds throughout space; there the cube has an axis for each input that varies."""
-    if not (system.centres and term.fills_space):
+def middle_of(system: System, region: Region, like: Tensor) -> Middle | None:
+    """For a region that fills space, at all times or at one: its cube has an axis for each input that varies."""
+    if not system.centres:
         return None
-    axes = [axis for axis in range(len(system.low)) if term.interior or axis != system.space]
-    found = [(_preimage(term.region, centre, axes), centre) for centre in system.centres]
-    columns = [cube for cube, _ in found], [[axis in c.axes for axis in axes] for _, c in found]
-    like = random.zeros(0)
+    axes = [axis for axis in range(len(system.low)) if region.cube_dimension == len(system.low) or axis != system.space]
     return Middle(
-        like.new_tensor(np.array(columns[0])),
-        like.new_tensor(columns[1]).bool(),
+        like.new_tensor(np.array([_preimage(region, centre, axes) for centre in system.centres])),
+        like.new_tensor([[axis in centre.axes for axis in axes] for centre in system.centres]).bool(),
         like.new_tensor([centre.radius for centre in system.centres]),
     )
 
@@ -74,7 +79,9 @@ def _preimage(region: Region, centre: Centre, axes: Sequence[int]) -> np.ndarray
     best = cube = starts[np.linalg.norm((images - goal) / extent, axis=1).argmin()]
     least = math.inf
     for _ in range(_NEWTON_STEPS):
-        here, *beside = (region.place(cube + step * np.eye(len(axes) + 1, len(axes), -1)).points[:, axes] - goal) / extent
+        here, *beside = (
+            region.place(cube + step * np.eye(len(axes) + 1, len(axes), -1)).points[:, axes] - goal
+        ) / extent
         if (miss := float(np.linalg.norm(here))) < least:
             best, least = cube, miss
         if miss < 1e-12:

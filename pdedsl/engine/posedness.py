@@ -51,7 +51,9 @@ def is_ill_posed(system: System, network: Network, surveys: Sequence[Survey], sc
 def _symbol(system: System, network: Network, points: Tensor, wavevectors: Tensor) -> list[Tensor]:
     """The coefficient of each power of λ, (point, equation, unknown)."""
     expressions = [term.expression for term in system.terms if term.interior]
-    order = max(axes.count(system.space) for each in expressions for channel in each.channels.all for _, axes in channel)
+    order = max(
+        axes.count(system.space) for each in expressions for channel in each.channels.all for _, axes in channel
+    )
     rows = []
     for expression in expressions:
         jet = network.forward(expression.channels, prepared(network, expression, points)).fields

@@ -1,7 +1,7 @@
 """The density that candidate points are drawn from, on a region's unit cube: uniform, mixed with KRnet flows and more."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import torch
@@ -20,6 +20,8 @@ _UNIFORM_SHARE = 0.3  # of the rest, if there are flows
 # Each flow's Gaussian is a ladder of narrower and wider ones, with these shares. The narrow rungs reach the top of a
 # peak, which in high dimension a flow's own shell of samples misses; the wide ones bridge the gap to uniform points.
 _SHARES = {-3: 0.03, -2: 0.05, -1: 0.1, 0: 0.4, 1: 0.2, 2: 0.1, 3: 0.07, 4: 0.05}
+
+_MOST_FOR_SMALL_PARTS = 10  # times the loss under the region's own measure
 
 _FACE_SHARE = 0.15  # of the uniform points
 _CROWDING = 6
@@ -44,8 +46,17 @@ class Draw:
     normals: Tensor | None
     log_weights: Tensor
     acceptance: float
-    # The measures that the weights are a blend of: the region's own, and then any under which small parts count.
+    # Log-weights for the region's own measure, and then for any under which its middle or its small parts count.
     log_measures: tuple[Tensor, ...]
+
+    def blended(self, log_height: Tensor, most: float = math.inf) -> "Draw":
+        """Weighted by both measures, as far as the second does not swamp the first, or add over `most` to the mean."""
+        own, *others = ((measure + log_height.nan_to_num(-math.inf)).logsumexp(0) for measure in self.log_measures)
+        if not others:
+            return self
+        allowed = (own + math.log(_MOST_FOR_SMALL_PARTS)).clamp(max=math.log(most))
+        second = self.log_measures[1] + (allowed - others[0]).nan_to_num(0).clamp(-200, 0)
+        return replace(self, log_weights=self.log_measures[0].logaddexp(second).log_softmax(0))
 
 
 @dataclass(frozen=True)
@@ -57,9 +68,6 @@ class Proposal:
     open_faces: tuple[tuple[int, int], ...] = ()
     subdivision: Subdivision | None = None
     middle: Middle | None = None
-    # The weight of the measure under which small parts count, against the region's own. Without a middle, that is
-    # the cube's, in which each part of a boundary has its fair share.
-    blend: float = 0.0
 
     def draw(self, count: int, random: Random) -> Draw:
         """About `count` points; fewer, or none, from a region that rejects nearly all."""
@@ -85,13 +93,10 @@ class Proposal:
             from_the_middle, drawn_there = self.middle.log_densities(cube)
             measures.append(from_the_middle)
             log_density = log_density.logaddexp(drawn_there + math.log(_MIDDLE_SHARE))
-        elif self.blend and (placed.log_measure != placed.log_measure[:1]).any():
-            measures.append(torch.zeros_like(log_density))
+        elif (placed.log_measure != placed.log_measure[:1]).any():
+            measures.append(torch.zeros_like(log_density))  # the cube's, of which each part of a boundary has its share
         log_measures = tuple((measure - log_density).log_softmax(0) for measure in measures)
-        log_weights = log_measures[0]
-        if self.blend and len(measures) > 1:
-            log_weights = log_weights.logaddexp(log_measures[1] + math.log(self.blend)) - math.log1p(self.blend)
-        return Draw(cube, placed.points, placed.normals, log_weights, accepted / drawn, log_measures)
+        return Draw(cube, placed.points, placed.normals, log_measures[0], accepted / drawn, log_measures)
 
     @property
     def _others(self) -> list[tuple[Subdivision | Middle, float]]:

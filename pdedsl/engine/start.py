@@ -28,7 +28,6 @@ from pdedsl.engine.terms import System, Term
 from pdedsl.errors import InputError
 
 _POINTS = 4000
-_MOST_FOR_THE_MIDDLE = float(__import__('os').environ.get('MID', 10))  # times the data's share of the loss by volume
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,10 @@ def findings_of(system: System, narrow: NarrowFeatures, random: Random) -> Findi
 
     flows = [_flows_on_data(system, *given, scales, random) for given in zip(terms, narrow.subdivisions, strict=True)]
     # Without the subdivisions, whose points close in on poles.
-    surveys = [_survey(system, term, Proposal(term.region, own), scales, random) for term, own in zip(terms, flows, strict=True)]
+    surveys = [
+        _survey(system, term, Proposal(term.region, own), scales, random)
+        for term, own in zip(terms, flows, strict=True)
+    ]
     # A narrow source of a given height makes a smaller solution than a broad one.
     narrowing = [_narrowing(system, survey, random) for survey in surveys]
     local = [[length * factor for length in lengths] for factor in narrowing]
@@ -110,23 +112,14 @@ def findings_of(system: System, narrow: NarrowFeatures, random: Random) -> Findi
 
 def start_of(system: System, narrow: NarrowFeatures, findings: Findings, random: Random) -> Start:
     proposals = [
-        Proposal(term.region, flows, _open_faces(system, term), subdivision, middle_of(system, term, random), 1.0)
+        Proposal(term.region, flows, _open_faces(system, term), subdivision, middle)
         for term, flows, subdivision in zip(system.terms, findings.flows, narrow.subdivisions, strict=True)
+        for middle in [middle_of(system, term.region, random.zeros(0)) if term.fills_space else None]
     ]
     surveys = [_survey(system, *given, findings.scales, random) for given in zip(system.terms, proposals, strict=True)]
-    for index, survey in enumerate(surveys):
-        if (blend := _blend(survey)) < 1:
-            proposals[index] = replace(proposals[index], blend=blend)
-            surveys[index] = _survey(system, survey.term, proposals[index], findings.scales, random)
     everywhere = [Proposal(system.domain).draw(_POINTS, random), *(s.draw for s in surveys if s.term.interior)]
     features = system.values.features(torch.cat([draw.points for draw in everywhere]))[0]
     return Start(system, proposals, surveys, findings.scales, features, narrow.unresolved)
-
-
-def _blend(survey: Survey) -> float:
-    """Data that is all in the middle must not count there so much that the rest of the domain is given up."""
-    by_volume, *others = (float((measure + survey.log_height).logsumexp(0)) for measure in survey.draw.log_measures)
-    return min(1.0, _MOST_FOR_THE_MIDDLE * math.exp(min(0, by_volume - others[0]))) or 1.0 if others else 1.0
 
 
 def _open_faces(system: System, term: Term) -> tuple[tuple[int, int], ...]:

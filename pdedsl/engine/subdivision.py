@@ -25,7 +25,9 @@ class Subdivision:
 
     def sample(self, count: int, random: Random) -> Tensor:
         boxes = random.choice(self.shares, count)
-        return self.low[boxes].lerp(self.high[boxes], random.uniform(count, self.low.shape[1]).double()).to(random.dtype)
+        return (
+            self.low[boxes].lerp(self.high[boxes], random.uniform(count, self.low.shape[1]).double()).to(random.dtype)
+        )
 
     def log_density(self, cube: Tensor) -> Tensor:
         total = self.cuts.new_full((len(cube),), -torch.inf)

@@ -15,6 +15,10 @@ from pdedsl.engine.ranks import Ranks
 from pdedsl.engine.scales import Scales
 from pdedsl.engine.terms import System, Term
 
+# The most that the middle adds to a term's loss. So it counts once the rest is nearly right: sooner, it holds a layer
+# away from a small boundary, towards which the volume measure drives it.
+_EARLY_LOSS = 1e-7
+
 
 def points_of(system: System, term: Term, draw: Draw) -> Points:
     return points_at(system, term, draw.points, draw.normals)
@@ -60,14 +64,22 @@ class Survey:
         values = scales.at_rest(term.expression, points.data.flatten(0, 1)).unflatten(0, (len(points), -1))
         # A table drives the problem as much as ever, however little it weighs by now.
         residual = (values * weighted_rows(term, row_weights)).sum(1) / scales.trust.get(term.label, 1)
-        return Survey(term, draw, points, row_weights, residual)
+        return Survey(term, draw.blended(log_square(residual), _EARLY_LOSS), points, row_weights, residual)
 
     def rescaled(self, scales: Scales) -> "Survey":
         """The same points, at rest."""
         return Survey.at_rest(self.term, self.draw, self.points, scales)
 
     def under(self, network: Network, ranks: Ranks) -> "Survey":
-        return replace(self, residual=residual_at(self.term, self.points, self.row_weights, network, ranks))
+        residual = residual_at(self.term, self.points, self.row_weights, network, ranks)
+        return replace(self, draw=self.draw.blended(log_square(residual), _EARLY_LOSS), residual=residual)
+
+    def fully_blended(self) -> "Survey":
+        return replace(self, draw=self.draw.blended(self.log_height))
+
+    def by_measure(self, index: int) -> "Survey":
+        """Under the region's own measure (0) or that for its small parts (-1), and not a blend of them."""
+        return replace(self, draw=replace(self.draw, log_weights=self.draw.log_measures[index]))
 
     @cached_property
     def weights(self) -> Tensor:

@@ -139,6 +139,7 @@ class Training:
         if best.estimate is None:
             network, scales, system = best.network, self.memory.scales, self._system.for_checking()
             surveys = self._surveyor.under(self._at_rest(system, network, random), network)
+            surveys = [survey.fully_blended() for survey in surveys]
             anchors = self._anchors(surveys, network)
             estimate = estimate_of(network, surveys, anchors, scales, self._sizes, self._work, random)
             best.estimate = checked(estimate, system, network, surveys, scales, self._work.ranks, random)

@@ -61,7 +61,9 @@ class Evidence:
     def _is_singular(self) -> bool:
         """Whether that change is a true mode, and not one that fast growth or stiffness makes hard to notice."""
         if found := self.estimate.amplification:
-            return found.is_singular and (found.is_settled or (self._is_linear and self._is_tame and not found.is_growth))
+            return found.is_singular and (
+                found.is_settled or (self._is_linear and self._is_tame and not found.is_growth)
+            )
         return bool(self._loose) and self._is_tame
 
     @property

@@ -43,7 +43,9 @@ def inadmissible_kink(
         around = points + points.new_tensor([[-1, 1], [-0.5, 0.5]])[..., None, None, None] * steps[:, None]
         values = evaluate(system.values, network, around.flatten(0, 3)).unflatten(0, around.shape[:4])
         slopes = (values[0, 1] - values[0, 0]) / (2 * steps.sum(1))[:, None, None]
-        residual = (term.expression.evaluate(torch.cat([here[None], slopes]), at.data[:, 0]) * scales.row_weights(term, at))[:, 0]
+        residual = (
+            term.expression.evaluate(torch.cat([here[None], slopes]), at.data[:, 0]) * scales.row_weights(term, at)
+        )[:, 0]
         wide, close = (values - here)[:, :, in_space, :, 0].sum((1, 2)) / (_STEP**2 * scales.size[0])
         is_kink = (wide.abs() > _LEAST_CURVATURE) & (4 * close / wide > _SHARPENING)
         reach = points + _MARGIN * (around[0] - points)

@@ -18,7 +18,18 @@ from pdedsl.lowering.quadrature import quadrature
 from pdedsl.lowering.separation import separate
 from pdedsl.lowering.source import Function, Module
 from pdedsl.lowering.subformulas import data_bounds, subformulas
-from pdedsl.problem import MEASURED, VOLUME, AcrossInterface, AtRows, AtTime, Formula, Inside, OverSpace, Partial, Problem
+from pdedsl.problem import (
+    MEASURED,
+    VOLUME,
+    AcrossInterface,
+    AtRows,
+    AtTime,
+    Formula,
+    Inside,
+    OverSpace,
+    Partial,
+    Problem,
+)
 from pdedsl.problem import Term as StatedTerm
 from pdedsl.regions import classical_derivative, domain_of, input_bounds, region_of
 
@@ -75,7 +86,9 @@ def _lower_term(problem: Problem, term: StatedTerm, writer: "_Writer") -> Term:
         interior=isinstance(place, Inside),
         sites=_JUMP if isinstance(place, AcrossInterface) else _HERE,
         # The equation's own points find the data about an interface.
-        subformulas=() if isinstance(place, AcrossInterface) else subformulas(formula.components, problem.inputs),
+        subformulas=()
+        if isinstance(place, AcrossInterface | OverSpace)
+        else subformulas(formula.components, problem.inputs),
         data_bounds=data_bounds(formula.components, problem.inputs),
         fills_space=isinstance(place, Inside | AtTime),
         is_linear=is_linear(formula),

@@ -1,14 +1,16 @@
 """Errors against the exact solution over the whole domain, by importance sampling on points never trained on."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from pdedsl.engine.batches import evaluate
 from pdedsl.engine.bisection import locate
+from pdedsl.engine.extrema import highest
 from pdedsl.engine.focusing import focused, log_square
+from pdedsl.engine.middle import middle_of
 from pdedsl.engine.network import Network
 from pdedsl.engine.proposal import Draw, Proposal
 from pdedsl.engine.randomness import Random
@@ -27,7 +29,7 @@ class FieldError:
 
     relative_l2: float
     standard_error: float  # of `relative_l2`
-    max: float  # the largest absolute error among the points
+    max: float  # the largest absolute error: by search against `exact`, and among the rows of a table
 
 
 class Accuracy:
@@ -41,19 +43,36 @@ class Accuracy:
         self._exact_fields = lower_exact(problem)
         random.restart("accuracy")
         located = locate(system.domain, subformulas(list(problem.exact.values()), problem.inputs), (), (), random)
-        proposal = Proposal(system.domain, subdivision=located.subdivision)
+        proposal = Proposal(
+            system.domain, subdivision=located.subdivision, middle=middle_of(system, system.domain, random.zeros(0))
+        )
         self._proposal = focused(proposal, lambda draw: log_square(self._exact(draw.points)), random)
         self._few = self._proposal.draw(_FEW_POINTS, random)
 
     def worst(self, network: Network) -> float:
         """The largest relative L2 error among the fields, from a few points that stay the same."""
-        return max(error.relative_l2 for error in self._at(self._few, network).values()) if self._names else math.nan
+        return max(error.relative_l2 for error in self._at(self._few, network)[0].values()) if self._names else math.nan
 
-    def errors(self, network: Network) -> dict[str, FieldError]:
+    def errors(self, network: Network) -> tuple[dict[str, FieldError], dict[str, float]]:
+        """Each field's; and, by label, those in the measure for the middle and for small parts, if there is one."""
         if not self._names:
-            return {}
+            return {}, {}
         proposal = focused(self._proposal, lambda draw: log_square(self._error(draw.points, network)), self._random)
-        return self._at(proposal.draw(min(_POINTS, _MOST_ENTRIES // len(self._system.low)), self._random), network)
+        draw = proposal.draw(min(_POINTS, _MOST_ENTRIES // len(self._system.low)), self._random)
+        by_volume, *by_distance = self._at(draw, network)
+        errors = {name: replace(error, max=self._largest(name, draw, network)) for name, error in by_volume.items()}
+        return errors, {
+            f"{name}: relative L2 error, uniform in the distance from a centre": error.relative_l2
+            for each in by_distance
+            for name, error in each.items()
+            if name in self._system.names[: self._system.unknowns]
+        }
+
+    def _largest(self, name: str, draw: Draw, network: Network) -> float:
+        def height(points: Tensor, _normals: Tensor | None) -> Tensor:
+            return self._error(points, network)[:, self._names.index(name)].abs().nan_to_num(0, 0)
+
+        return highest(self._system.domain, height, draw, self._random).height
 
     def _exact(self, points: Tensor) -> Tensor:
         return torch.stack(list(self._exact_fields(points).values()), -1)
@@ -61,10 +80,13 @@ class Accuracy:
     def _error(self, points: Tensor, network: Network) -> Tensor:
         return evaluate(self._system.values, network, points)[:, self._columns] - self._exact(points)
 
-    def _at(self, draw: Draw, network: Network) -> dict[str, FieldError]:
-        weights = draw.log_weights.double().exp()
-        pairs = zip(self._error(draw.points, network).double().T, self._exact(draw.points).double().T, strict=True)
-        return {name: compare(*pair, weights) for name, pair in zip(self._names, pairs, strict=True)}
+    def _at(self, draw: Draw, network: Network) -> list[dict[str, FieldError]]:
+        """Under each of the draw's measures."""
+        columns = self._names, self._error(draw.points, network).double().T, self._exact(draw.points).double().T
+        return [
+            {name: compare(error, exact, measure.double().exp()) for name, error, exact in zip(*columns, strict=True)}
+            for measure in draw.log_measures
+        ]
 
 
 def compare(error: Tensor, exact: Tensor, weights: Tensor) -> FieldError:

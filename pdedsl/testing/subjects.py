@@ -1,7 +1,7 @@
 """What is put to the test: a term as the front end stated it, beside its generated code, and points on its set."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,12 +11,14 @@ from torch import Tensor
 
 from pdedsl.engine import terms
 from pdedsl.engine.batches import Points
+from pdedsl.engine.bisection import locate
 from pdedsl.engine.proposal import Draw, Proposal
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.survey import points_at
 from pdedsl.geometry import Box, Interior, Region
-from pdedsl.geometry.region import Placement, concatenate, inside_unit
-from pdedsl.lowering import lower, lower_beacons
+from pdedsl.geometry.region import Placement, concatenate
+from pdedsl.lowering import lower
+from pdedsl.lowering.subformulas import subformulas
 from pdedsl.problem import Partial, Problem, Term
 from pdedsl.regions import input_bounds
 from pdedsl.testing.reference import EPSILON
@@ -27,7 +29,7 @@ _MOST_POINTS = 16
 # Nested autograd holds a copy of every point for every partial.
 _MOST_ENTRIES = 100_000
 _MOST_MEANS = 2  # each has thousands of nodes
-_CLIMB_STEPS, _CANDIDATES, _ELITE = 36, 256, 16
+_FEATURE_POINTS, _LEAST_SIDE = 12, 1e-6
 _POINTS_FOR_VOLUME = 50_000
 
 
@@ -92,9 +94,8 @@ class Subject:
 
     def sample_of_domain(self) -> Tensor:
         """Points of the whole domain, among them the tops of the exact solution's peaks."""
-        beacons = lower_beacons(self.problem, list(self.problem.exact.values()))
-        domain = self.system.domain
-        return self._sample_of(domain, [_climbed(domain, beacon) for beacon in beacons], 0).points
+        domain, parts = self.system.domain, subformulas(list(self.problem.exact.values()), self.problem.inputs)
+        return self._sample_of(domain, _on_narrow_features(domain, parts), 0).points
 
     def _sample_of(self, region: Region, paths: Sequence[Placement], seed: int) -> Sample:
         count = max(2, min(_MOST_POINTS, _MOST_ENTRIES // (len(self.partials) * len(self.problem.inputs))))
@@ -104,8 +105,7 @@ class Subject:
 
     @cached_property
     def _peak_paths(self) -> list[Placement]:
-        region = self.generated.region
-        return [_climbed(region, beacon) for beacon in self.generated.beacons if region.cube_dimension]
+        return _on_narrow_features(self.generated.region, self.generated.subformulas)
 
     def sites(self, sample: Sample) -> Points:
         """Where the engine reads the fields for these points, with the generated data there."""
@@ -143,17 +143,15 @@ def unit_rates(problem: Problem, partials: Sequence[Partial]) -> Tensor:
     return radius.new_tensor([1 / math.prod(radii[axis] for axis in axes) for _, axes in partials])
 
 
-def _climbed(region: Region, log_height: Callable[[Tensor], Tensor]) -> Placement:
-    """A few points on the way to the top. Uniform ones see only a peak's tail, where its powers underflow."""
-    random, cube, path = double_random(0), uniform_draw(region, _CANDIDATES, 0).cube, []
-    for step in range(_CLIMB_STEPS):
-        placed = region.place(cube)
-        heights = torch.where(placed.accepted, log_height(placed.points), -math.inf).nan_to_num(-math.inf)
-        best = heights.argsort(descending=True)[:_ELITE]
-        if step % 8 == 3:
-            path.append(placed.rows(best[:1]))
-        # The mean of the best makes headway in many dimensions; the very best is kept in case the mean is rejected.
-        tried = cube[best].mean(0) + 0.2 * 0.85**step * random.normal(_CANDIDATES, region.cube_dimension)
-        cube = torch.cat([cube[best[:1]], inside_unit(1 - (1 - tried.abs()).abs())])
-    placed = concatenate(path)
-    return placed.rows(placed.accepted)
+def _on_narrow_features(region: Region, parts: Sequence[terms.Subformula]) -> list[Placement]:
+    """Uniform points see only a peak's tail, where its powers underflow."""
+    random = double_random(0)
+    if not (boxes := locate(region, parts, (), (), random).subdivision):
+        return []
+    # Not so near to a step that rounding decides the side. The smallest boxes are nearest to the top.
+    sides = boxes.high - boxes.low
+    usable = (sides.amin(1) > _LEAST_SIDE).nonzero().flatten()
+    usable = usable[sides[usable].log().sum(1).argsort(descending=True, stable=True)]
+    chosen = usable[torch.linspace(0, len(usable) - 1, min(len(usable), _FEATURE_POINTS)).long()]
+    placed = region.place(boxes.low[chosen] + sides[chosen] * random.uniform(*sides[chosen].shape))
+    return [placed.rows(placed.accepted)]
