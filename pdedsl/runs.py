@@ -181,7 +181,7 @@ def _solution_from(folder: Path, record: dict[str, Any], allow_failed: bool) -> 
         _inferred={name: Inferred(value, errors[name]) for name, value in values.items()},
         noise=_numbers(summary.get("noise", {})),
         misses={
-            _printable(label): Miss(_number(miss["size"]), list(map(_number, miss["point"])))
+            _printable(label): Miss(_number(miss["size"]), _number(miss["relative"]), _printable(miss["place"]))
             for label, miss in summary.get("misses", {}).items()
         },
         versions={package: _printable(version) for package, version in record["versions"].items()},

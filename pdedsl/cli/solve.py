@@ -1,6 +1,5 @@
 """`pdedsl solve`"""
 
-import math
 import os
 import shlex
 import sys
@@ -91,9 +90,11 @@ def _print_result(solution: "pdedsl.Solution", folder: Path, report: Path) -> No
         print(f"{name}: relative L2 error {error.relative_l2:.2e}{spread}, maximum error {error.max:.1e}")
     for label, value in solution.measures.items():
         print(f"{label}: {value:.2e}")
-    for name, (value, standard_error) in solution.inferred.items():
-        spread = ", standard error unknown" if math.isnan(standard_error) else f" ± {standard_error:.2g}"
-        print(f"{name} = {value:.9g}{spread}")
+    if solution.misses:
+        label, miss = max(solution.misses.items(), key=lambda item: item[1].relative)
+        print(f"worst miss of a condition {miss.size:.1e}, at {miss.place}, in {label}")
+    for name, found in solution.inferred.items():
+        print(f"{name} = {found}")
     for label, noise in solution.noise.items():
         print(f"noise {noise:.2g} in {label}")
     print(f"run {folder}\nreport {report}")

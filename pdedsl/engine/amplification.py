@@ -2,7 +2,7 @@
 
 A network's own tangent space holds a mode that grows by e^50 to a few digits only, and so takes it for harmless. Here v
 ranges over polynomials, which hold it to rounding, and the least-squares problem is solved by QR. The factor of the
-first third of the columns comes free, and shows whether the constant has settled. If not, the degree is raised.
+leading columns comes free, and shows whether the constant has settled. If not, the degree is raised.
 """
 
 import math
@@ -25,10 +25,11 @@ from pdedsl.engine.survey import Survey, points_of
 from pdedsl.engine.terms import System, Term
 
 _MOST_INPUTS = 4
-_COLUMNS, _DEGREES = (300, 1200), (100, 600)  # at most, at first and once raised
+# The most columns, the highest degree, and the share of them to compare with. A constant that grows no faster than
+# the columns do has settled.
+_ROUNDS = (300, 100, 1 / 3), (1200, 600, 2 / 3)
 _POINTS_A_COLUMN = 2
 _RIDGE = 1e-14
-_SETTLED = 3  # the most that three times the polynomials may add to the constant
 _MILD = 3  # a constant under this is not worth a higher degree
 _STRONG = 100
 _SINGULAR = 1e11  # beyond which rounding decides
@@ -46,13 +47,13 @@ def amplification_of(
     """
     if len(system.low) > _MOST_INPUTS or (system.space and any(term.measured for term in system.terms)):
         return None
-    for columns, degree in zip(_COLUMNS, _DEGREES, strict=True):
+    for columns, degree, share in _ROUNDS:
         count = max(9, min(columns // system.unknowns, degree ** len(system.low)))
         problem = _LeastSquares.of(Polynomials(system, count), network.to(torch.float64), surveys, scales, random)
         mode = problem.worst_mode(count, random)
         constant = float(problem.sizes(mode).norm())
-        growth = constant / float(problem.sizes(problem.worst_mode(count // 3, random)).norm())
-        is_settled = not growth > _SETTLED or constant < _MILD
+        growth = constant / float(problem.sizes(problem.worst_mode(round(share * count), random)).norm())
+        is_settled = not growth > 1 / share or constant < _MILD
         if is_settled or constant > _SINGULAR:
             break
     relative = scales.size.double() / norms
@@ -89,7 +90,8 @@ class _LeastSquares:
     def of(
         basis: Polynomials, network: Network, surveys: Sequence[Survey], scales: Scales, random: Random
     ) -> "_LeastSquares":
-        blocks, inside = [], []
+        blocks: list[Tensor] = []
+        inside = []
         for survey in surveys:
             for points, weights, measure in _collocation(basis, survey, scales, random):
                 blocks += _rows(basis, survey.term, points, weights * measure.sqrt()[:, None], network, scales)

@@ -116,7 +116,8 @@ class NarrowFeatures:
 
 def narrow_features(system: System, random: Random) -> NarrowFeatures:
     """A narrow feature of a condition reaches into the domain, where the equations need points beside it."""
-    found, spots = {}, []
+    found: dict[int, Located] = {}
+    spots: list[Spot] = []
     for index, term in sorted(enumerate(system.terms), key=lambda item: item[1].interior):
         found[index] = locate(term.region, term.subformulas, term.data_bounds, spots if term.interior else (), random)
         spots += [] if term.interior else found[index].spots
@@ -212,7 +213,7 @@ class _Forest:
             start, stop = np.searchsorted(seams, low[:, axis], "right"), np.searchsorted(seams, high[:, axis])
             crossing = start < stop
             axes[crossing], cuts[crossing] = axis, seams[((start + stop) // 2)[crossing]]
-            at_seams |= crossing.any()
+            at_seams |= bool(crossing.any())
         return axes, cuts, at_seams or change.any()
 
     def _wide_halves(

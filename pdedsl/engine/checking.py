@@ -43,7 +43,9 @@ def checked(
     return replace(estimate, error=error, amplification=amplification, kink=place)
 
 
-def worst_misses(system: System, surveys: Sequence[Survey], network: Network, random: Random) -> dict[str, Miss]:
+def worst_misses(
+    system: System, surveys: Sequence[Survey], network: Network, scales: Scales, random: Random
+) -> dict[str, Miss]:
     """Of each condition that holds point by point."""
 
     def miss(term: Term, survey: Survey) -> Miss:
@@ -51,7 +53,8 @@ def worst_misses(system: System, surveys: Sequence[Survey], network: Network, ra
             ones = points.new_ones(len(points), term.expression.components)
             return residual_at(term, points_at(system, term, points, normals), ones, network).abs().amax(-1)
 
-        return Miss(*highest(term.region, height, survey.draw, random))
+        size, point = highest(term.region, height, survey.draw, random)
+        return Miss(size, size * float(survey.row_weights.median()) / scales.condition_weight, system.describe(point))
 
     conditions = [survey for survey in surveys if not (survey.term.interior or survey.term.measured)]
     return {survey.term.label: miss(survey.term, survey) for survey in conditions if survey.term.site_count == 1}

@@ -10,12 +10,12 @@ from pdedsl.engine.scales import Scales
 from pdedsl.engine.survey import Survey
 
 _POINTS = 64
-_FELT, _UNFELT = 0.1, 1e-3  # of all that the unknowns do to a residual
+_FELT, _UNFELT = 0.1, 1e-3  # of all that the unknowns or the sources do to a residual
 _MOST_DECADES = 30
 
 
 def natural_sizes(surveys: Sequence[Survey], scales: Scales, unknowns: int) -> Tensor:
-    """For each constant, the change that would do as much to some residual as a typical change of the unknowns."""
+    """For each constant, the change that would do as much to some residual as its source or its unknowns."""
     return scales.size[unknowns:] / _influence(surveys, scales, unknowns)
 
 
@@ -36,6 +36,9 @@ def _influence(surveys: Sequence[Survey], scales: Scales, unknowns: int) -> Tens
     for survey in surveys if len(scales.size) > unknowns else ():
         # Where the data is, which a constant may multiply.
         some = survey.shares.argsort(descending=True, stable=True)[: _POINTS // survey.term.site_count + 1]
-        parts = scales.sensitivities(survey.term, survey.points[some]).sum((1, 2))
-        shares.append((parts[:, unknowns:] / parts[:, :unknowns].sum(1, keepdim=True)).nan_to_num(0, 0, 0))
+        points = survey.points[some]
+        parts = scales.sensitivities(survey.term, points).sum((1, 2))
+        source = scales.at_rest(survey.term.expression, points.data.flatten(0, 1)).abs().sum(0)
+        others = parts[:, :unknowns].sum(1).maximum(source)
+        shares.append((parts[:, unknowns:] / others[:, None]).nan_to_num(0, 0, 0))
     return torch.cat(shares).amax(0)

@@ -33,6 +33,7 @@ from pdedsl.engine.work import Work, factorisation_cost, jacobian_cost
 
 _WIDENING = 1.5
 _MORE_POINTS = 1.5
+_LEAST_WEIGHTS = 700
 _DRAWS = 3
 _SURFACE_SHARE = 0.1
 _ROUNDINGS = 10
@@ -59,9 +60,9 @@ def estimate_of(
     if not network.layers[OUTPUT].any():
         # Constant fields read none of the hidden units, whose weights would then all seem to be free.
         wider = wider.with_layers({OUTPUT: wider.layers[OUTPUT] + 1e-9 * random.normal(*wider.layers[OUTPUT].shape)})
-    free = _free_weights(network, wider, sizes.most_for_estimate, random)
+    free = _free_weights(network, wider, _affordable(wider, sizes, work), random)
     tables = [survey for survey in surveys if survey.term.measured]
-    variance = row_variance(tables)
+    variance = max(map(row_variance, tables), default=0.0)
     linear = _Linearised.of(wider, _batches(surveys, wider, len(free), sizes, work, random), free, variance, work.ranks)
     work.spent += factorisation_cost(len(free), wider)
 
@@ -77,13 +78,15 @@ def estimate_of(
     at_surfaces = (_SURFACE_SHARE * each.moved_by(correction) for each in on_surfaces)
     numerical = reduce(torch.maximum, at_surfaces, fields.moved_by(correction))
     numerical = numerical.maximum(_ROUNDINGS * torch.finfo(network.scale.dtype).eps * norms) * bool(loss)
-    statistical, absorbed = torch.zeros_like(numerical), linear.absorbed_rows(tables, wider)
+    statistical, leverages = torch.zeros_like(numerical), [linear.leverage(table, wider) for table in tables]
+    absorbed = sum(float(leverage.square().sum()) for leverage in leverages)  # the trace of the hat matrix
     spare = sum(len(table.points) for table in tables) - absorbed
     if variance:
-        statistical = fields.moved_by(linear.spread(map(linear.factor.backward, draws)))
+        statistical = math.sqrt(variance) * fields.moved_by(linear.spread(map(linear.factor.backward, draws)))
+        variances = norms.new_tensor([row_variance(table) for table in tables])
         for place in range(1, len(system.guesses) + 1):
-            statistical[:, -place] = linear.deviation(-place) * wider.scale[-place]
-        statistical *= math.sqrt(variance * (spare + absorbed) / max(1, spare))
+            statistical[:, -place] = linear.deviation(-place, leverages, variances) * wider.scale[-place]
+        statistical *= math.sqrt((spare + absorbed) / max(1, spare))
     errors = torch.hypot(numerical, statistical)
     # A constant that cannot be told from zero has no relative error. It is held against the size that would matter.
     values, constants = norms[:, system.unknowns :], errors[:, system.unknowns :]
@@ -111,6 +114,19 @@ def estimate_of(
         is_noise_known=is_noise_known,
         is_mostly_noise=spreads[worst] > 0.9 * absolute[worst],
     )
+
+
+def _affordable(network: Network, sizes: Sizes, work: Work) -> int:
+    """How many weights to correct: fewer once a time limit has passed."""
+
+    def cost(weights: int) -> float:
+        counts = ((term, round(_MORE_POINTS * sizes.points_for(term, network, weights))) for term in sizes.system.terms)
+        return sum(jacobian_cost(term, count, network, weights) for term, count in counts)
+
+    weights = min(network.size, sizes.most_for_estimate)
+    while weights > _LEAST_WEIGHTS and cost(weights) > work.for_the_estimate:
+        weights = weights * 9 // 10
+    return weights
 
 
 def _free_weights(narrow: Network, wide: Network, most: int, random: Random) -> Tensor:
@@ -172,23 +188,22 @@ class _Linearised:
         """From the free weights to all."""
         return [change.new_zeros(self.size).index_copy(0, self.free, change) for change in changes]
 
-    def deviation(self, weight: int) -> Tensor:
-        """The root of a diagonal entry of the matrix's inverse."""
+    def deviation(self, weight: int, leverages: Sequence[Tensor], variances: Tensor) -> Tensor:
+        """The standard error of one weight. Each table's variance counts as far as that table decides it."""
         unit = torch.zeros_like(self.gradient)
         unit[weight] = 1
-        return self.factor.forward(unit).norm()
+        whitened_unit = self.factor.forward(unit)
+        parts = torch.stack([(leverage @ whitened_unit).square().sum() for leverage in leverages])
+        return whitened_unit.norm() * (parts @ variances / parts.sum()).nan_to_num(float(variances.max())).sqrt()
 
-    def absorbed_rows(self, tables: Sequence[Survey], network: Network) -> float:
-        """The trace of the hat matrix: how many rows the fit would follow whatever their noise."""
-        total = 0.0
-        for table in tables:
-            some = slice(None, None, 1 + len(table.points) // _MOST_ROWS_TO_TRACE)
-            points = Points(table.points.sites[some].double(), table.points.data[some].double())
-            for batch in batches_of(table.term, points, table.row_weights[some].double(), network):
-                jacobian = self.gradient.new_empty(batch.rows, self.size)
-                batch.linearise(network, jacobian)
-                total += float(whitened(jacobian[:, self.free], self.factor.triangles[0]).square().sum()) / len(points)
-        return total
+    def leverage(self, table: Survey, network: Network) -> Tensor:
+        """The table's rows of the Jacobian, or some that stand for all, where the whole matrix is the identity."""
+        some, blocks = slice(None, None, 1 + len(table.points) // _MOST_ROWS_TO_TRACE), []
+        points = Points(table.points.sites[some].double(), table.points.data[some].double())
+        for batch in batches_of(table.term, points, table.row_weights[some].double(), network):
+            blocks.append(self.gradient.new_empty(batch.rows, self.size))
+            batch.linearise(network, blocks[-1])
+        return whitened(torch.cat(blocks)[:, self.free], self.factor.triangles[0]) / math.sqrt(len(points))
 
 
 @dataclass(frozen=True)
@@ -226,4 +241,4 @@ class _Fields:
 
     @property
     def _stride(self) -> int:
-        return 1 + len(self.points) // 20_000
+        return 1 + len(self.points) * math.ceil(self.values.components / 5) // 20_000

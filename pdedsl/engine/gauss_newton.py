@@ -84,11 +84,12 @@ class GaussNewton:
         memory.lost_in_rounding /= 1.5  # it changes with the network, so plain Cholesky gets another try
         metric = step_metric(network, self._sizes.system.values, sets, memory.caution)
         rows = self._rows_of(network, sets)
+        cost = sum(jacobian_cost(s.term, len(s), network, network.size) for s in sets)
         for _ in range(math.ceil(_STEPS_A_STAGE / self._sizes.selections)):
-            if self._work.reason_to_stop():
+            if self._work.reason_to_stop(cost):
                 break
             memory.steps += 1
-            self._work.spent += sum(jacobian_cost(s.term, len(s), network, network.size) for s in sets)
+            self._work.spent += cost
             better = self._step(_Linearisation.at(network, rows, metric, ranks, memory.damping), sets)
             if better is None:
                 break

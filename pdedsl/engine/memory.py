@@ -66,7 +66,7 @@ class TrainingMemory:
     best: Judged | None = None
     look_seed: int = 0  # gives the last fresh points again, which are far too many to store
     flow_work: float = 0.0
-    error_per_indicator: float = 0.005  # low, so that the first estimate comes early and corrects it
+    error_per_indicator: float = 0.002  # low, so that the first estimate comes early and corrects it
     fits_its_points: bool = False  # by the published stopping rule
 
 

@@ -16,6 +16,7 @@ from pdedsl.engine.survey import Survey
 
 _MOST_ROWS = 2000
 _LEAST_ROUGHNESS = 0.5
+_SMOOTH_BY_CHANCE = 2.3  # over the root of the rows: how far under one the roughness of noise may fall
 _BALANCE = 3  # the data's loss against that of all else
 _FASTEST_FALL = 4  # a stage, slow enough for the inferred values to follow
 _MOST_LASTING_TRUST = 0.05  # any more, and a kink at each measurement costs less than its misfit
@@ -30,14 +31,15 @@ def looks_like_noise(survey: Survey) -> bool:
     scaled = ((points - points.mean(0)) / points.std(0, correction=0)).nan_to_num(0, 0, 0)
     nearest = torch.cdist(scaled, scaled).fill_diagonal_(math.inf).argmin(1)
 
-    def is_rough(values: Tensor) -> bool:
-        return bool((values - values[nearest]).square().sum() / 2 > _LEAST_ROUGHNESS * values.square().sum())
+    def roughness(values: Tensor) -> float:
+        return float((values - values[nearest]).square().sum() / 2 / values.square().sum())
 
     assert survey.draw.normals is not None
     signal = survey.draw.normals[::stride, 0] - survey.draw.normals[::stride, 0].mean()
     # Between probes so far apart that the measurements themselves are rough, only a small misfit may pass for noise.
     is_small = noise_of(survey) < _SMALL_MISFIT * float(signal.square().mean().sqrt())
-    return is_rough(misfit) and (is_small or not is_rough(signal))
+    least = min(_LEAST_ROUGHNESS, 1 - _SMOOTH_BY_CHANCE / math.sqrt(len(points)))
+    return roughness(misfit) > max(0, least) and (is_small or not roughness(signal) > _LEAST_ROUGHNESS)
 
 
 def balanced(scales: Scales, surveys: Sequence[Survey], is_slow: bool) -> Scales:
@@ -65,9 +67,9 @@ def is_limited_by_noise(scales: Scales) -> bool:
     return discount(scales) < _LEAST_DISCOUNT
 
 
-def row_variance(tables: Sequence[Survey]) -> float:
+def row_variance(table: Survey) -> float:
     """Of the noise in one weighted row. Errors that are smooth do not average out, and count as a single one."""
-    return max((table.loss / (len(table.points) if looks_like_noise(table) else 1) for table in tables), default=0)
+    return table.loss / (len(table.points) if looks_like_noise(table) else 1)
 
 
 def noise_of(table: Survey) -> float:

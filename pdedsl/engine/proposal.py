@@ -1,4 +1,7 @@
-"""The density that candidate points are drawn from, on a region's unit cube: uniform, mixed with KRnet flows and more."""
+"""The density that candidate points are drawn from, on a region's unit cube: uniform, mixed with others.
+
+Those are KRnet flows, boxes on the narrow features of the data, and points about the centres that volume hides.
+"""
 
 import math
 from dataclasses import dataclass, replace

@@ -63,10 +63,11 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Miss:
-    """The most by which a condition is missed, in its own units."""
+    """The most by which a condition is missed."""
 
-    size: float
-    point: list[float]
+    size: float  # in its own units
+    relative: float  # against what a typical change of the fields does to it
+    place: str
 
 
 @dataclass(frozen=True)

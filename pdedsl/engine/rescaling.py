@@ -7,6 +7,7 @@ from dataclasses import replace
 import torch
 
 from pdedsl.engine.batches import evaluate
+from pdedsl.engine.constants import natural_sizes
 from pdedsl.engine.network import Network
 from pdedsl.engine.scales import Scales
 from pdedsl.engine.start import Start
@@ -22,9 +23,12 @@ def remeasured(
     # A field that is still forming, or is truly constant, must not drag its scale to zero.
     size = (values - first.offset).abs().amax(0).maximum(first.size / (30 if residual < 1e-2 else 1))
     is_constant = torch.arange(len(size), device=size.device) >= start.system.unknowns
-    size = torch.where(is_constant, values[0].abs().maximum(1e-6 * first.size), size)
+    unknowns = start.system.unknowns
+    # A guess that was far too large says nothing of a constant's size.
+    usual = torch.cat([size[:unknowns], first.size[unknowns:].fmin(10 * natural_sizes(surveys, scales, unknowns))])
+    size = torch.where(is_constant, values[0].abs().maximum(1e-4 * usual), size)
     if (size / scales.size).log().abs().max() <= math.log(2):
         return scales, network
     # The rows follow a constant's value. Its steps must not, or one that passes zero would stay there.
-    network = network.rescaled(torch.where(is_constant, size.maximum(first.size), size))
+    network = network.rescaled(torch.where(is_constant, size.maximum(usual), size))
     return replace(scales, offset=torch.where(is_constant, values[0], first.offset), size=size), network

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from pdedsl.engine.batches import Points, field_gradients
 from pdedsl.engine.jets import Axes, Channels
@@ -14,6 +15,8 @@ from pdedsl.engine.terms import Expression, System, Term
 
 _CONDITION_WEIGHT = 5.0
 _PROBES = 32
+_MOST_OVER_MEASURED = 30
+_CHUNK_ENTRIES = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,11 @@ class Scales:
     size: Tensor
     lengths: Sequence[float]
     trust: dict[str, float] = field(default_factory=dict)  # by label, the factor on a noisy table's rows
+
+    @property
+    def condition_weight(self) -> float:
+        """An equation's size counts a derivative along every input, which by itself favours the conditions."""
+        return _CONDITION_WEIGHT * min(1, math.sqrt(2 / len(self.lengths)))
 
     def rate(self, axes: Axes) -> float:
         return 1 / math.prod(self.lengths[axis] for axis in axes)
@@ -57,14 +65,15 @@ class Scales:
 
     def row_weights(self, term: Term, points: Points) -> Tensor:
         """One over the change in each residual that a typical change in the fields makes, (point, component)."""
-        sizes = self.sensitivities(term, points).sum((1, 3)).T
+        length = max(1, _CHUNK_ENTRIES // (term.site_count * len(term.expression.channels) * len(self.size) ** 2))
+        chunks = (points[start : start + length] for start in range(0, len(points), length))
+        sizes = torch.cat([self.sensitivities(term, chunk).sum((1, 3)).T for chunk in chunks])
         sizes = (torch.sum if term.rules else torch.amax)(sizes.unflatten(0, (len(points), -1)), 1)
         # Where the operator degenerates, the residual must not be blown up without bound.
         # The mean leaves out the tops of poles, which some points close in on.
         typical = sizes.minimum(sizes.kthvalue(math.ceil(0.7 * len(sizes)), 0).values).mean(0)
         sizes = sizes.clamp(min=1e-3 * torch.where(typical > 0, typical, sizes.mean(0)))
-        # An equation's size counts a derivative along every input, which by itself favours the conditions.
-        weight = 1 if term.interior else _CONDITION_WEIGHT * min(1, math.sqrt(2 / len(self.lengths)))
+        weight = 1 if term.interior else self.condition_weight
         return weight * self.trust.get(term.label, 1) / torch.where(sizes > 0, sizes, 1)
 
 
@@ -115,9 +124,11 @@ def field_sizes(
     probes = [_Probe(*given, offset, random) for given in zip(system.terms, points, lengths, strict=True)]
     sizes = torch.zeros_like(offset)
     for unknown in range(system.unknowns):
-        sizes[unknown] = torch.cat(
-            [probe.balancing(unknown, probe.forcing) for probe in probes] + [sizes[:1] * 0]
-        ).max()
+        by_term = torch.stack([pad(probe.balancing(unknown, probe.forcing), (0, 1)).max() for probe in probes])
+        measured = by_term.where(by_term.new_tensor([term.measured for term in system.terms]).bool(), 0).max()
+        # A term with a constant to infer is only as right as the guess, which the measurements may belie.
+        is_belied = system.guesses and 0 < _MOST_OVER_MEASURED * measured < by_term.max()
+        sizes[unknown] = measured if is_belied else by_term.max()
     # The first guess of a constant is the user's word on its size.
     sizes[system.unknowns :] = offset[system.unknowns :].abs()
     while (missing := (sizes == 0).nonzero().flatten().tolist()) and sizes.any():

@@ -17,6 +17,7 @@ from pdedsl.settings import Settings
 
 _ALLOWANCE = 3.4e12
 _POINTS_A_WEIGHT = 2.0
+_MOST_REDUNDANCY = 2.5
 _CONDITION_SHARE = 0.35
 _ROWS_A_PRODUCT = 1.4
 _MOST_WEIGHTS = 300_000  # beyond which the error estimate would take minutes
@@ -93,15 +94,21 @@ class Sizes:
     def points_for(self, term: Term, network: Network, weights: int) -> int:
         """Enough to pin down that many of its weights. An equation reads next to nothing of a quadratic form."""
         of_form = weights * math.prod(network.blocks.shapes.get(PRODUCTS, [0])) / network.size
-        interior_points = _POINTS_A_WEIGHT * (weights - of_form) / math.sqrt(self._components(interior=True))
+        interior_points = _POINTS_A_WEIGHT * (weights - of_form) / self._worth_of_a_point
         return self._share(term, interior_points, _ROWS_A_PRODUCT * of_form)
 
     def _share(self, term: Term, interior_points: float, more_rows: float = 0) -> int:
         """Every condition gets as many points, however small its part of the boundary."""
         if term.interior or term.rules or not term.region.cube_dimension:
             return term.at_most(32 * min(4, term.region.cube_dimension) if term.rules else round(interior_points))
-        rows = _CONDITION_SHARE * interior_points * math.sqrt(self._components(interior=True)) + more_rows
+        rows = _CONDITION_SHARE * interior_points * self._worth_of_a_point + more_rows
         return max(32, round(rows / self._components(interior=False)))
+
+    @property
+    def _worth_of_a_point(self) -> float:
+        """In independent rows. The components of one point say much the same of the weights that they share."""
+        components = self._components(interior=True)
+        return max(math.sqrt(components), components / _MOST_REDUNDANCY)
 
     def _components(self, interior: bool) -> int:
         sampled = [

@@ -130,7 +130,7 @@ def _open_faces(system: System, term: Term) -> tuple[tuple[int, int], ...]:
 
 
 def _survey(system: System, term: Term, proposal: Proposal, scales: Scales, random: Random) -> Survey:
-    draw = proposal.draw(term.at_most(SEARCH_POINTS), random)
+    draw = proposal.draw(term.at_most(SEARCH_POINTS // math.ceil(term.expression.components / 5)), random)
     return Survey.at_rest(term, draw, points_of(system, term, draw), scales)
 
 

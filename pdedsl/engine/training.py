@@ -148,7 +148,7 @@ class Training:
         return best.estimate
 
     def misses(self) -> dict[str, Miss]:
-        return worst_misses(self._system, self._resting, self.best.network, self._context.random)
+        return worst_misses(self._system, self._resting, self.best.network, self.memory.scales, self._context.random)
 
     def _anchors(self, surveys: Sequence[Survey], network: Network) -> Anchors:
         return anchors_of(self._system, surveys, self.memory.recipe.rates, network, self._context.random)

@@ -1,4 +1,4 @@
-"""The status of a solve, and its cause. A cause is named only on evidence; otherwise the problem was just not solved."""
+"""The status of a solve. A cause of failure is named only on evidence; otherwise the problem was just not solved."""
 
 from dataclasses import dataclass
 
@@ -135,7 +135,7 @@ class Evidence:
 
     def _not_solved(self, settings: Settings, reason: str) -> str:
         found, residual = self.estimate.amplification, self.judgement.residual
-        if found and found.constant > _ILL_CONDITIONED and found.is_growth:
+        if found and found.is_growth and found.error > _FAILING_ESTIMATE:
             advice = f"Errors grow at least {found.constant:.0e} times as time goes on; a shorter span may help."
         elif residual < _SOLVED**2 and (self._loose or (found and found.constant > _ILL_CONDITIONED)):
             advice = "The residual says little about the error here. Check that each part of the boundary has its "

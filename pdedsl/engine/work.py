@@ -3,6 +3,7 @@
 The unit is one floating-point operation of a large matrix product on two CPU cores. The rates were fitted to timings.
 """
 
+import math
 import time
 from collections.abc import Callable
 
@@ -14,6 +15,9 @@ from pdedsl.engine.ranks import ALONE, Ranks
 from pdedsl.engine.terms import Term
 
 INTERRUPTED, OUT_OF_TIME = "it was interrupted", "the time limit was reached"
+_RATE = 5e10  # units a second, roughly; only a time limit is ever weighed against it
+_GRACE = 1.5  # seconds
+_ESTIMATE_SHARE = 0.25  # of a time limit
 
 
 def pass_cost(term: Term, points: int, network: Network, replayed: bool = True) -> float:
@@ -76,10 +80,20 @@ class Work:
     def left(self) -> float:
         return self.allowance - self.spent
 
-    def reason_to_stop(self) -> str | None:
-        """A collective: the ranks' clocks and signals differ, but they must stop together."""
+    @property
+    def for_the_estimate(self) -> float:
+        """The most work that may follow a time limit."""
+        is_late = self._max_time is not None and self.cut_short == OUT_OF_TIME
+        return _RATE * max(_GRACE, _ESTIMATE_SHARE * (self._max_time or 0)) if is_late else math.inf
+
+    def reason_to_stop(self, next_cost: float = 0) -> str | None:
+        """A collective: the ranks' clocks and signals differ, but they must stop together.
+
+        A step cannot be broken off, so one that would end long past the time limit is not begun.
+        """
         if not self.cut_short:
-            late = self._max_time is not None and self.seconds >= self._max_time
+            overrun = max(0.0, next_cost / (_RATE * self.ranks.count) - _GRACE)
+            late = self._max_time is not None and self.seconds + overrun >= self._max_time
             interrupted, late = self.ranks.any([self._interrupted(), late])
             self.cut_short = INTERRUPTED if interrupted else OUT_OF_TIME if late else None
         return self.cut_short or ("the allowance of work was used up" if self.left <= 0 else None)

@@ -1,5 +1,6 @@
 """Lowers each term of a problem to generated functions, and binds them to the points where they hold."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -152,9 +153,16 @@ class _Writer:
 
         core = Function(name, "jet, data", "jet[0, :, 0]", comment)
         core.unpack(parts.data, "data")
+        # Autograd fills a whole jet with zeros for each entry that is indexed, so a system's are taken a row at a time.
+        counts = Counter(channels.index[channel] for _, channel in parts.readings.values())
+        rows = {row: core.name_of(sympy.Dummy(f"row{row}")) for row, count in counts.items() if count > 2}
+        for row, name_of_row in rows.items():
+            core.add(f"{name_of_row} = jet[{row}].unbind(-1)")
         for symbol, (unknown, channel) in parts.readings.items():
             note = f"  # {self._describe(channel)}" if len(channel) > 1 else ""
-            core.add(f"{core.name_of(symbol)} = jet[{channels.index[channel]}, :, {unknown}]{note}")
+            row = channels.index[channel]
+            entry = f"{rows[row]}[{unknown}]" if row in rows else f"jet[{row}, :, {unknown}]"
+            core.add(f"{core.name_of(symbol)} = {entry}{note}")
         core.return_columns(parts.core)
         return Expression(
             channels,
