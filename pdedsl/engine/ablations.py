@@ -11,7 +11,7 @@ class ColdSampler(ReplacingSampler):
 
     @property
     def own_proposal(self) -> Proposal:
-        return replace(self.found, flows=self.memory.flows, subdivision=None, middle=None)
+        return replace(self.found, flows=self.memory.flows, subdivisions=(), middle=None)
 
 
 class UnmixedSampler(ReplacingSampler):

@@ -17,7 +17,7 @@ from scipy.special import logsumexp
 
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.subdivision import Subdivision
-from pdedsl.engine.terms import Bounding, Subformula, System
+from pdedsl.engine.terms import Bounding, Subformula
 from pdedsl.geometry import Region
 from pdedsl.geometry.region import Boxes, inside_unit
 
@@ -30,10 +30,11 @@ _LEAST_BOXES, _MOST_BOXES = 32, 512  # for one subformula, at one level
 _NEAREST = 4
 _FIRST_POINTS = 256
 _SPOTS = 32
+_NODE = "low", "high", "axes", "cuts", "children"
 
 
 class Located(NamedTuple):
-    subdivision: Subdivision | None
+    subdivisions: tuple[Subdivision, ...]  # one, or none if nothing is narrow
     spots: list["Spot"]
     unresolved: float  # the most of any datum's mass that can lie in features finer than the arithmetic
 
@@ -100,29 +101,13 @@ class _Pursuit:
             self.sighted = len(self.levels) - 1
             self.last_level = min(self.last_level, self.sighted + _LEVELS_PAST_SIGHT)
 
-    def narrow_levels(self) -> list[_Level]:
-        """Against the range as it is known in the end."""
+    @property
+    def narrow(self) -> list[_Level]:
+        """The levels that need points, judged against the range as it is known in the end."""
         wide = (level.rows(level.widths > _WIDE * self.range) for level in self.levels)
         narrow = [level for level in wide if len(level.nodes) and level.log_volume < _NARROW]
         # The last boxes of any smooth function are few.
         return narrow if len(narrow) > 2 * len(self.part.axes) else []
-
-
-@dataclass(frozen=True)
-class NarrowFeatures:
-    subdivisions: list[Subdivision | None]  # for each term
-    unresolved: dict[str, float]  # by label
-
-
-def narrow_features(system: System, random: Random) -> NarrowFeatures:
-    """A narrow feature of a condition reaches into the domain, where the equations need points beside it."""
-    found: dict[int, Located] = {}
-    spots: list[Spot] = []
-    for index, term in sorted(enumerate(system.terms), key=lambda item: item[1].interior):
-        found[index] = locate(term.region, term.subformulas, term.data_bounds, spots if term.interior else (), random)
-        spots += [] if term.interior else found[index].spots
-    unresolved = {system.terms[index].label: each.unresolved for index, each in found.items() if each.unresolved}
-    return NarrowFeatures([found[index].subdivision for index in sorted(found)], unresolved)
 
 
 def locate(
@@ -130,13 +115,13 @@ def locate(
 ) -> Located:
     """`beside` are features of other terms, next to which the region is to get points too."""
     if not region.cube_dimension or not (parts or beside):
-        return Located(None, [], 0.0)
+        return Located((), [], 0.0)
     forest = _Forest(region, random)
     pursuits = [_Pursuit(part) for part in parts if not part.factors]
     pursuits += [_Pursuit(_touching(spot.boxes), 2 * spot.level + _LEVELS_PAST_SIGHT) for spot in beside]
     forest.grow(pursuits)
     # Where narrow factors cross, their product is narrower still.
-    narrow = {pursuit.part for pursuit in pursuits if pursuit.narrow_levels()}
+    narrow = {pursuit.part for pursuit in pursuits if pursuit.narrow}
     products = [_Pursuit(part) for part in parts if sum(not narrow.isdisjoint(each) for each in part.factors) > 1]
     forest.grow(products)
     return forest.located(pursuits + products, data)
@@ -246,32 +231,37 @@ class _Forest:
     def located(self, pursuits: Sequence[_Pursuit], data: Sequence[Bounding]) -> Located:
         """Each subformula gets as many points, and so does each of its narrow levels."""
         low, high, axes, cuts, children = (np.concatenate(self._columns[name]) for name in _NODE)
-        shares, log_densities, spots, unresolved = np.zeros(len(low)), np.full(len(low), -math.inf), [], 0.0
+        shares, log_densities, spots, unresolved = np.zeros(len(low)), np.full((2, len(low)), -math.inf), [], [0.0]
         for pursuit in pursuits:
-            narrow = [
-                level.rows(self._meets_the_set(low[level.nodes], high[level.nodes]))
-                for level in pursuit.narrow_levels()
-            ]
-            narrow = [level for level in narrow if len(level.nodes)]
+            inside = (each.rows(self._meets_the_set(low[each.nodes], high[each.nodes])) for each in pursuit.narrow)
+            if not (narrow := [level for level in inside if len(level.nodes)]):
+                continue
             for nodes, _, log_volumes, log_counts in narrow:
-                share = 1 / (len(nodes) * len(narrow))
-                shares[nodes] += share
-                log_densities[nodes] = np.logaddexp(log_densities[nodes], math.log(share) - log_volumes - log_counts)
-            level = pursuit.levels[-1 if pursuit.sighted is None else pursuit.sighted] if narrow else None
-            if level is None or not len(level.nodes) or level.log_volume > _NARROW or not narrow:
+                shares[nodes] += (share := 1 / (len(nodes) * len(narrow)))
+                own = math.log(share) - log_volumes
+                log_densities[:, nodes] = np.logaddexp(log_densities[:, nodes], [own - log_counts, own])
+            level = pursuit.levels[-1 if pursuit.sighted is None else pursuit.sighted]
+            if not len(level.nodes) or level.log_volume > _NARROW:
                 continue
             boxes = self._region.enclose(low[level.nodes], high[level.nodes])
             if pursuit.sighted is not None:
-                some = level.widths.argsort()[-_SPOTS:]
-                spots.append(Spot((boxes[0][some], boxes[1][some]), pursuit.sighted))
+                widest = level.widths.argsort()[-_SPOTS:]
+                spots.append(Spot((boxes[0][widest], boxes[1][widest]), pursuit.sighted))
             elif pursuit.last_level == math.inf and self._meets_the_set(low[level.nodes], high[level.nodes]).any():
-                unresolved = max(unresolved, *(self._share_of_mass(datum, boxes, level) for datum in data), 0.0)
-        if not shares.any():
-            return Located(None, [], unresolved)
-        drawn = shares > 0
-        columns = axes, cuts, children, log_densities - math.log(shares.sum()), low[drawn], high[drawn], shares[drawn]
+                unresolved += (self._share_of_mass(datum, boxes, level) for datum in data)
+        if not (drawn := shares > 0).any():
+            return Located((), [], max(unresolved))
+        columns = (
+            axes,
+            cuts,
+            children,
+            *(log_densities - math.log(shares.sum())),
+            low[drawn],
+            high[drawn],
+            shares[drawn],
+        )
         tensors = (torch.from_numpy(column).to(self._random.device) for column in columns)
-        return Located(Subdivision(self._roots, *tensors), spots, unresolved)
+        return Located((Subdivision(self._roots, *tensors),), spots, max(unresolved))
 
     def _meets_the_set(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         cube = (low + (high - low) * self._rng.random((4, *low.shape))).reshape(-1, low.shape[1])
@@ -282,9 +272,6 @@ class _Forest:
         hidden = np.nan_to_num(_widths(datum, *boxes), posinf=0) @ np.exp(level.log_volumes + level.log_counts)
         seen = np.nan_to_num(abs(datum(self._first_points, self._first_points)[0]), posinf=0).sum() / _FIRST_POINTS
         return float(hidden / (hidden + seen)) if hidden else 0.0
-
-
-_NODE = "low", "high", "axes", "cuts", "children"
 
 
 def _widths(bounds: Bounding, low: np.ndarray, high: np.ndarray) -> np.ndarray:

@@ -10,6 +10,8 @@ from torch import Tensor
 from pdedsl.engine.amplification import amplification_of
 from pdedsl.engine.batches import residual_at
 from pdedsl.engine.extrema import highest
+from pdedsl.engine.integrals import missed_by_the_rules
+from pdedsl.engine.judgement import where_largest
 from pdedsl.engine.network import Network
 from pdedsl.engine.posedness import is_ill_posed
 from pdedsl.engine.randomness import Random
@@ -38,9 +40,15 @@ def checked(
     norms = scales.size.new_tensor(estimate.norms, dtype=torch.float64)
     amplification = ranks.led(lambda: amplification_of(system, network, surveys, scales, norms, random))
     kink = ranks.led(lambda: inadmissible_kink(system, network, surveys, scales, random))
-    error = max(estimate.error, amplification.error if amplification else 0, kink.height if kink else 0)
-    place = system.describe(kink.point) if kink and kink.height > estimate.error else None
-    return replace(estimate, error=error, amplification=amplification, kink=place)
+    estimate = replace(estimate, amplification=amplification, worst=where_largest(system, surveys))
+    if amplification and amplification.error > estimate.error:
+        estimate = replace(estimate, error=amplification.error)
+    if kink and kink.height > estimate.error:
+        estimate = replace(estimate, error=kink.height, kink=system.describe(kink.point))
+    for label, missed in ranks.led(lambda: missed_by_the_rules(surveys, network, scales)).items():
+        if missed > estimate.error:
+            estimate = replace(estimate, error=missed, worst=f"{label}, whose nodes miss a narrow feature")
+    return estimate
 
 
 def worst_misses(

@@ -1,6 +1,6 @@
 """Moves the nodes of an integral to where its integrand is, once a fixed rule is seen to miss a peak there."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import torch
@@ -12,10 +12,12 @@ from pdedsl.engine.krnet import Flow, normal_log_density
 from pdedsl.engine.network import Network
 from pdedsl.engine.proposal import Draw, Proposal, sobol_points
 from pdedsl.engine.randomness import Random
+from pdedsl.engine.scales import Scales
 from pdedsl.engine.survey import Survey, points_of
 from pdedsl.engine.terms import Rule, System, Term, nodes_for
 
 _MOST_DISAGREEMENT = 0.01  # between the two rules, against the integral of the integrand's size
+_DEVIATIONS = 5
 _WIDENING = 1.5  # the flow follows the integrand's square, which is narrower
 
 
@@ -48,6 +50,21 @@ def flow_for_a_better_rule(system: System, survey: Survey, network: Network, ran
         return log_square(integrand(draw.points, torch.ones_like(draw.log_weights)))
 
     return next(iter(focused(Proposal(term.rules[0].region), log_height, random).flows), None)
+
+
+def missed_by_the_rules(surveys: Sequence[Survey], network: Network, scales: Scales) -> dict[str, float]:
+    """A narrow feature can slip through both rules of an integral. The equation's points, which are on it, then differ.
+
+    They give a rough mean, so only what is beyond its noise counts. It is scaled like the fields' relative error.
+    """
+    inside, missed = next(survey for survey in surveys if survey.term.interior).by_measure(0), {}
+    for survey in (survey for survey in surveys if survey.term.rules):
+        weights = inside.weights[:, None]
+        values = evaluate(survey.term.expression, network, inside.draw.points, torch.ones_like(weights))
+        mean = (weights * values).sum(0)
+        excess = mean.abs() - _DEVIATIONS * (weights * (values - mean)).norm(dim=0)
+        missed[survey.term.label] = float((excess * survey.row_weights.mean(0)).max()) / scales.condition_weight
+    return missed
 
 
 def _rule(term: Term, flow: Flow, seed: int) -> Rule:

@@ -45,7 +45,7 @@ def judge(system: System, resting: Sequence[Survey], surveys: Sequence[Survey], 
         residual=max(residuals),
         indicator=max(indicators),
         loss=sum(survey.loss for survey in surveys),
-        worst=_where_largest(system, max(surveys, key=lambda survey: survey.loss)),
+        worst=where_largest(system, surveys),
         undefined=next((_where_undefined(survey) for survey in surveys if math.isinf(survey.loss)), None),
     )
 
@@ -60,8 +60,9 @@ def _where_undefined(survey: Survey) -> str:
     return f"the residual is not a finite number at ({place}) in {survey.term.label}"
 
 
-def _where_largest(system: System, survey: Survey) -> str:
+def where_largest(system: System, surveys: Sequence[Survey]) -> str:
     """A point of the bulk of the loss, which the very largest residual need not be."""
+    survey = max(surveys, key=lambda survey: survey.loss)
     order = survey.log_height.argsort(descending=True, stable=True)
     point = survey.draw.points[order[(survey.shares[order].double().cumsum(0) < 0.25).sum()]]
     return f"{survey.term.label}, near {system.describe(point.tolist())}"

@@ -9,8 +9,8 @@ from typing import TypeVar
 
 import torch
 
-from pdedsl.engine.bisection import narrow_features
 from pdedsl.engine.memory import Checkpoint
+from pdedsl.engine.narrow import narrow_features
 from pdedsl.engine.network import Network
 from pdedsl.engine.noise import is_limited_by_noise
 from pdedsl.engine.presets import PRESETS

@@ -69,7 +69,7 @@ class Proposal:
     # Faces of the cube, as (axis, 0 or 1), that some of the uniform points crowd towards. Where no condition holds, as
     # at the last time, a unit that switches on just beyond the outermost points would otherwise go unnoticed.
     open_faces: tuple[tuple[int, int], ...] = ()
-    subdivision: Subdivision | None = None
+    subdivisions: tuple[Subdivision, ...] = ()
     middle: Middle | None = None
 
     def draw(self, count: int, random: Random) -> Draw:
@@ -90,8 +90,8 @@ class Proposal:
             drawn, accepted = drawn + len(cube), accepted + len(cubes[-1])
         cube, placed = torch.cat(cubes), concatenate(placements)
         measures, log_density = [placed.log_measure], self._log_density(cube)
-        if self.subdivision:
-            log_density = log_density.logaddexp(self.subdivision.log_density(cube) + math.log(_SUBDIVISION_SHARE))
+        for subdivision in self.subdivisions:
+            log_density = log_density.logaddexp(subdivision.log_density(cube) + math.log(_SUBDIVISION_SHARE))
         if self.middle:
             from_the_middle, drawn_there = self.middle.log_densities(cube)
             measures.append(from_the_middle)
@@ -103,7 +103,7 @@ class Proposal:
 
     @property
     def _others(self) -> list[tuple[Subdivision | Middle, float]]:
-        parts = (self.subdivision, _SUBDIVISION_SHARE), (self.middle, _MIDDLE_SHARE)
+        parts = *((each, _SUBDIVISION_SHARE) for each in self.subdivisions), (self.middle, _MIDDLE_SHARE)
         return [(part, share) for part, share in parts if part]
 
     def _sample(self, count: int, random: Random) -> Tensor:

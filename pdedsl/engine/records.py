@@ -56,6 +56,7 @@ class Estimate:
     noise: dict[str, float] = field(default_factory=dict)  # for each term of measurements
     is_noise_known: bool = True  # not if the fit has absorbed nearly all of the rows
     is_mostly_noise: bool = False
+    worst: str = ""  # where most of the residual is, at the estimate's own points, which may see more
     is_ill_posed: bool = False
     amplification: Amplification | None = None
     kink: str | None = None  # where one that no viscosity solution has accounts for the error

@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from pdedsl.engine.anchors import anchors_of, clusters, residual_samples
-from pdedsl.engine.bisection import NarrowFeatures
 from pdedsl.engine.constants import with_felt_constants
 from pdedsl.engine.construction import empty_network, glorot_network, widened
 from pdedsl.engine.focusing import SEARCH_POINTS, focused
 from pdedsl.engine.krnet import Flow
 from pdedsl.engine.middle import middle_of
+from pdedsl.engine.narrow import NarrowFeatures
 from pdedsl.engine.network import OUTPUT, Network
 from pdedsl.engine.proposal import Draw, Proposal
 from pdedsl.engine.randomness import Random
@@ -112,8 +112,8 @@ def findings_of(system: System, narrow: NarrowFeatures, random: Random) -> Findi
 
 def start_of(system: System, narrow: NarrowFeatures, findings: Findings, random: Random) -> Start:
     proposals = [
-        Proposal(term.region, flows, _open_faces(system, term), subdivision, middle)
-        for term, flows, subdivision in zip(system.terms, findings.flows, narrow.subdivisions, strict=True)
+        Proposal(term.region, flows, _open_faces(system, term), subdivisions, middle)
+        for term, flows, subdivisions in zip(system.terms, findings.flows, narrow.subdivisions, strict=True)
         for middle in [middle_of(system, term.region, random.zeros(0)) if term.fills_space else None]
     ]
     surveys = [_survey(system, *given, findings.scales, random) for given in zip(system.terms, proposals, strict=True)]
@@ -148,12 +148,12 @@ def _first_draw(term: Term, random: Random) -> Draw:
 
 
 def _flows_on_data(
-    system: System, term: Term, subdivision: Subdivision | None, scales: Scales, random: Random
+    system: System, term: Term, subdivisions: tuple[Subdivision, ...], scales: Scales, random: Random
 ) -> tuple[Flow, ...]:
     def log_height(draw: Draw) -> Tensor:
         return Survey.at_rest(term, draw, points_of(system, term, draw), scales).log_height
 
-    return () if term.rules else focused(Proposal(term.region, subdivision=subdivision), log_height, random).flows
+    return () if term.rules else focused(Proposal(term.region, subdivisions=subdivisions), log_height, random).flows
 
 
 def _narrowing(system: System, survey: Survey, random: Random) -> float:

@@ -1,6 +1,6 @@
 """A density on nested boxes of a region's unit cube, which puts points on narrow features at every scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -17,11 +17,18 @@ class Subdivision:
     cuts: Tensor
     children: Tensor  # (node, 2), and -1 where there is none
     # What each node adds to the density. One that stands for many like it adds less, so that its points count for all.
+    # A feature then counts in full, or a few times over where other points see it too.
     log_densities: Tensor
+    log_true_densities: Tensor
+
     # Of the nodes that are drawn from.
     low: Tensor
     high: Tensor
     shares: Tensor
+
+    def unbiased(self) -> "Subdivision":
+        """Each box stands for itself alone."""
+        return replace(self, log_densities=self.log_true_densities)
 
     def sample(self, count: int, random: Random) -> Tensor:
         boxes = random.choice(self.shares, count)

@@ -81,6 +81,8 @@ class Term:
     interior: bool
     sites: Sequence[Site]
     subformulas: Sequence[Subformula] = ()
+    # Those that read the fields' values too, which follow the inputs in their boxes.
+    field_subformulas: Sequence[Subformula] = ()
     data_bounds: Sequence[Bounding] = ()  # of each source and coefficient
     fills_space: bool = False  # it holds throughout space, at all times or at one
     is_linear: bool = False  # in the fields

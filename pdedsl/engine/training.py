@@ -17,9 +17,11 @@ from pdedsl.engine.judgement import judge
 from pdedsl.engine.krnet import QUICK_BATCH
 from pdedsl.engine.looking import Surveyor
 from pdedsl.engine.memory import Judged, SamplerMemory, TrainingMemory
+from pdedsl.engine.narrow import following_the_fields
 from pdedsl.engine.network import Network
 from pdedsl.engine.noise import balanced
 from pdedsl.engine.presets import Preset
+from pdedsl.engine.proposal import Proposal
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.recipes import Recipe
 from pdedsl.engine.records import Estimate, Miss
@@ -138,8 +140,9 @@ class Training:
         best, random = self.best, self._context.random
         if best.estimate is None:
             network, scales, system = best.network, self.memory.scales, self._system.for_checking()
-            surveys = self._surveyor.under(self._at_rest(system, network, random), network)
-            surveys = [survey.fully_blended() for survey in surveys]
+            proposals = [following_the_fields(system, s.term, s.proposal, network, random) for s in self._samplers]
+            resting = self._at_rest(system, proposals, network, random)
+            surveys = [survey.fully_blended() for survey in self._surveyor.under(resting, network)]
             anchors = self._anchors(surveys, network)
             estimate = estimate_of(network, surveys, anchors, scales, self._sizes, self._work, random)
             best.estimate = checked(estimate, system, network, surveys, scales, self._work.ranks, random)
@@ -153,8 +156,8 @@ class Training:
     def _anchors(self, surveys: Sequence[Survey], network: Network) -> Anchors:
         return anchors_of(self._system, surveys, self.memory.recipe.rates, network, self._context.random)
 
-    def _at_rest(self, system: System, network: Network, random: Random) -> list[Survey]:
-        proposals, scales = [sampler.proposal for sampler in self._samplers], self.memory.scales
+    def _at_rest(self, system: System, proposals: Sequence[Proposal], network: Network, random: Random) -> list[Survey]:
+        scales = self.memory.scales
         resting = self._surveyor.at_rest(system, proposals, network, scales, random)
         return self._surveyor.seeing_the_data(resting, scales)
 
@@ -166,7 +169,7 @@ class Training:
         """Judges the network at fresh points. They are also the next candidates, unless the samplers have their own."""
         network, surveyor = self.memory.network, self._surveyor
         random = Random(self.memory.look_seed, network.scale.device, network.scale.dtype)
-        self._resting = self._at_rest(system, network, random)
+        self._resting = self._at_rest(system, [sampler.proposal for sampler in self._samplers], network, random)
         self._pools = surveyor.under(self._resting, network)
         self.judgement = judge(system, self._resting, self._pools, network)
         if own := [proposal for sampler in self._samplers if (proposal := sampler.own_proposal)]:

@@ -76,7 +76,10 @@ class Evidence:
         found = self.estimate.amplification
         if not self.estimate.is_stuck or (found and found.removable > 0.5):
             return False
-        return self._is_tame and not self.start.peaked and (not found or found.constant < _WELL_CONDITIONED)
+        has_detail = any(
+            proposal.flows or proposal.subdivisions or proposal.middle for proposal in self.start.proposals
+        )
+        return self._is_tame and not has_detail and (not found or found.constant < _WELL_CONDITIONED)
 
     def verdict(self, settings: Settings, reason: str) -> Verdict:
         if self.judgement.undefined:
@@ -135,9 +138,9 @@ class Evidence:
 
     def _not_solved(self, settings: Settings, reason: str) -> str:
         found, residual = self.estimate.amplification, self.judgement.residual
-        if found and found.is_growth and found.error > _FAILING_ESTIMATE:
+        if found and found.is_growth and found.constant > _WELL_CONDITIONED and found.error > _FAILING_ESTIMATE:
             advice = f"Errors grow at least {found.constant:.0e} times as time goes on; a shorter span may help."
-        elif residual < _SOLVED**2 and (self._loose or (found and found.constant > _ILL_CONDITIONED)):
+        elif residual < _SOLVED**2 and (found.constant > _ILL_CONDITIONED if found else self._loose):
             advice = "The residual says little about the error here. Check that each part of the boundary has its "
             advice += "conditions, and each field its level; otherwise the problem is stiff or ill-conditioned."
         elif reason in (INTERRUPTED, OUT_OF_TIME) or settings.stages:
@@ -148,5 +151,5 @@ class Evidence:
             advice = "A smaller domain or time span, broader features or another seed may help."
         return (
             f"not solved: when {reason}, the estimated error was {self.error:.2g} and the relative residual "
-            f"{residual:.2g}, most of it in {self.judgement.worst}\n{advice}"
+            f"{residual:.2g}, most of it in {self.estimate.worst or self.judgement.worst}\n{advice}"
         )

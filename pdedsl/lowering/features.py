@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import sympy
 
-from pdedsl.errors import InputError
 from pdedsl.geometry import Corner, Shape, reentrant_corners
 from pdedsl.problem import AcrossInterface, Inside, Kink, Problem
 from pdedsl.regions import input_bounds
@@ -118,7 +117,7 @@ def note_on_features(problem: Problem) -> str:
     """A sentence on what was left without features, if anything was."""
     if not (count := len(_singular_and_smoothed_corners(problem)[1])):
         return ""
-    return f"The {count} shallow corners that trace a curve got no singular functions; a true `ball` needs none."
+    return f"{count} re-entrant corners are too many, or too shallow, to get singular functions; a `ball` needs none."
 
 
 def _singular_and_smoothed_corners(problem: Problem) -> tuple[list[Corner], list[Corner]]:
@@ -127,9 +126,9 @@ def _singular_and_smoothed_corners(problem: Problem) -> tuple[list[Corner], list
         return [], []
     corners = reentrant_corners(problem.shape)
     shallow = [corner for corner in corners if corner.angle < _SHALLOW]
-    if len(shallow) <= _MOST_SHALLOW:
-        return corners, []
-    return [corner for corner in corners if corner.angle >= _SHALLOW], shallow
+    sharp = [corner for corner in corners if corner.angle >= _SHALLOW]
+    singular, smoothed = (corners, []) if len(shallow) <= _MOST_SHALLOW else (sharp, shallow)
+    return (singular, smoothed) if len(singular) <= _MOST_CORNERS else ([], corners)
 
 
 def _corner_functions(problem: Problem) -> list[sympy.Expr]:
@@ -137,11 +136,6 @@ def _corner_functions(problem: Problem) -> list[sympy.Expr]:
     if problem.shape is None:
         return []
     corners, _ = _singular_and_smoothed_corners(problem)
-    if len(corners) > _MOST_CORNERS:
-        raise InputError(
-            f"this domain has {len(corners)} re-entrant corners, and the limit is {_MOST_CORNERS}; "
-            "make holes round, or use a symmetry to solve on a part of it"
-        )
     functions = []
     for corner in corners:
         x, y = (coordinate - value for coordinate, value in zip(problem.space, corner.point, strict=True))

@@ -17,7 +17,7 @@ _Rule = Callable[..., Interval]
 
 
 def bounding(expression: sympy.Basic, inputs: Sequence[sympy.Symbol]) -> Callable[[np.ndarray, np.ndarray], Interval]:
-    """From the corners of boxes, (box, input), to the bounds on each."""
+    """From the corners of boxes, (box, input), to the bounds on each. Further columns are ignored."""
     slots: dict[sympy.Basic, int] = {symbol: axis for axis, symbol in enumerate(inputs)}
     steps: list[tuple[_Rule, list[int]]] = []
 
@@ -31,7 +31,7 @@ def bounding(expression: sympy.Basic, inputs: Sequence[sympy.Symbol]) -> Callabl
     result = slot_of(expression)
 
     def bounds(low: np.ndarray, high: np.ndarray) -> Interval:
-        values = list(zip(np.ascontiguousarray(low.T), np.ascontiguousarray(high.T), strict=True))
+        values = list(zip(*(np.ascontiguousarray(end.T[: len(inputs)]) for end in (low, high)), strict=True))
         with np.errstate(all="ignore"):
             for rule, operands in steps:
                 values.append(rule(*(values[operand] for operand in operands)))

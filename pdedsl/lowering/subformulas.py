@@ -28,10 +28,11 @@ def subformulas(expressions: Sequence[sympy.Basic], inputs: Sequence[sympy.Symbo
         if not symbols_in(node) or not symbols_in(node) <= axes.keys():
             return frozenset()
         if node not in found:
+            read = sorted(axes[symbol] for symbol in symbols_in(node))
             found[node] = Subformula(
-                tuple(sorted(axes[symbol] for symbol in symbols_in(node))),
-                bounding(node, inputs),
-                None if argument is None else bounding(argument, inputs),
+                tuple(read),
+                bounding(node, inputs[: read[-1] + 1]),
+                None if argument is None else bounding(argument, inputs[: read[-1] + 1]),
                 [[found[part] for part in factor] for factor in factors],
             )
         return frozenset([node])
@@ -68,7 +69,8 @@ def data_bounds(expressions: Sequence[sympy.Basic], inputs: Sequence[sympy.Symbo
         if free and free <= known and isinstance(node, sympy.Expr):
             yield node
         elif free & known:
-            for operand in node.args:
+            reading, others = sympy.sift(node.args, lambda operand: not operand.free_symbols <= known, binary=True)
+            for operand in [*reading, node.func(*others)] if node.is_Add or node.is_Mul else node.args:
                 yield from data_in(operand)
 
     def bounds(datum: sympy.Basic, low: np.ndarray, high: np.ndarray) -> Interval:

@@ -78,18 +78,20 @@ def _lower_term(problem: Problem, term: StatedTerm, writer: "_Writer") -> Term:
     if isinstance(place, OverSpace) and problem.shape:
         nodes = nodes_for(region)
         (rule, _), (finer, volume) = quadrature(problem.shape, nodes, 0), quadrature(problem.shape, 2 * nodes, 1)
-        rules, parts = [rule, finer], (part.xreplace({VOLUME: volume}) for part in formula.components)
-        formula = Formula(tuple(_SHARE * part for part in parts), formula.partials)
+        rules, means = [rule, finer], (part.xreplace({VOLUME: volume}) for part in formula.components)
+        formula = Formula(tuple(_SHARE * part for part in means), formula.partials)
+    values = {partial.unknown: symbol for symbol, partial in formula.partials.items() if not partial.axes}
+    symbols = [*problem.inputs, *(values.get(index, sympy.Dummy()) for index in range(len(problem.fields)))]
+    # The equation's own points find the data about an interface.
+    parts = [] if isinstance(place, AcrossInterface) else subformulas(formula.components, symbols)
     return Term(
         label,
         writer.expression(term.kind, formula, label),
         region,
         interior=isinstance(place, Inside),
         sites=_JUMP if isinstance(place, AcrossInterface) else _HERE,
-        # The equation's own points find the data about an interface.
-        subformulas=()
-        if isinstance(place, AcrossInterface | OverSpace)
-        else subformulas(formula.components, problem.inputs),
+        subformulas=[part for part in parts if part.axes[-1] < len(problem.inputs)],
+        field_subformulas=[part for part in parts if part.axes[-1] >= len(problem.inputs)],
         data_bounds=data_bounds(formula.components, problem.inputs),
         fills_space=isinstance(place, Inside | AtTime),
         is_linear=is_linear(formula),

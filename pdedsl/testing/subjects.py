@@ -105,7 +105,7 @@ class Subject:
 
     @cached_property
     def _peak_paths(self) -> list[Placement]:
-        return _on_narrow_features(self.generated.region, self.generated.subformulas)
+        return [] if self.generated.rules else _on_narrow_features(self.generated.region, self.generated.subformulas)
 
     def sites(self, sample: Sample) -> Points:
         """Where the engine reads the fields for these points, with the generated data there."""
@@ -146,8 +146,9 @@ def unit_rates(problem: Problem, partials: Sequence[Partial]) -> Tensor:
 def _on_narrow_features(region: Region, parts: Sequence[terms.Subformula]) -> list[Placement]:
     """Uniform points see only a peak's tail, where its powers underflow."""
     random = double_random(0)
-    if not (boxes := locate(region, parts, (), (), random).subdivision):
+    if not (found := locate(region, parts, (), (), random).subdivisions):
         return []
+    (boxes,) = found
     # Not so near to a step that rounding decides the side. The smallest boxes are nearest to the top.
     sides = boxes.high - boxes.low
     usable = (sides.amin(1) > _LEAST_SIDE).nonzero().flatten()

@@ -9,7 +9,7 @@ import pdedsl
 from pdedsl.engine.batches import evaluate
 from pdedsl.language import read_expression
 from pdedsl.lowering import lower, lower_formula
-from pdedsl.lowering.features import features_of
+from pdedsl.lowering.features import features_of, note_on_features
 from pdedsl.testing import random_network
 
 
@@ -66,11 +66,12 @@ def with_a_polygonal_hole(sides):
 def test_corners_that_trace_a_curve_get_no_features_and_the_run_says_so():
     solution = pdedsl.solve(with_a_polygonal_hole(30), max_time=0, width=2, depth=1, device="cpu")
     assert len(solution.features.extra) == 2  # those of the notch
-    assert "The 30 shallow corners" in solution.message
+    assert "30 re-entrant corners" in solution.message
 
 
-def test_too_many_sharp_corners_are_refused():
+def test_too_many_sharp_corners_get_no_features_and_a_note():
     holes = " - ".join(f"box([{x}, 1], [{x + 1}, 2])" for x in range(1, 35, 2))
     text = f"domain (x, y) in box([0, 0], [35, 3]) - {holes}\nunknown u\nequation laplace(u) = 1\nboundary u = 0"
-    with pytest.raises(pdedsl.InputError, match="68 re-entrant corners, and the limit is 64"):
-        pdedsl.solve(pdedsl.parse(text))
+    problem = pdedsl.parse(text)
+    assert not features_of(problem).extra
+    assert note_on_features(problem).startswith("68 re-entrant corners")
