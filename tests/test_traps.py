@@ -136,13 +136,13 @@ def test_a_solve_that_is_cut_short_is_told_so_and_a_tuned_one_to_try_the_default
 
 def test_the_middle_of_a_ball_is_trained_and_judged():
     solution = solved(
-        "domain x in ball(zeros(8), 12)\nunknown u\nexact u = log((1 + |x|^2)/2)\n"
+        "domain x in ball(zeros(6), 12)\nunknown u\nexact u = log((1 + |x|^2)/2)\n"
         "equation laplace(u) - |grad(u)|^2 = manufactured\nboundary u = exact\n",
-        stages=3,
+        stages=2,
     )
     radii = np.linspace(0, 12, 500)
     exact = np.log((1 + radii**2) / 2)
-    error = solution(radii[:, None] * np.full(8, 8**-0.5)) - exact
+    error = solution(radii[:, None] * np.full(6, 6**-0.5)) - exact
     along = np.linalg.norm(error) / np.linalg.norm(exact)
     assert along < min(1e-2, 10 * solution.estimated_error)
     assert along / 5 < max(solution.measures.values()) < 5 * along

@@ -85,19 +85,26 @@ class _Pursuit:
         is_futile = depth > _LEVELS_PAST_SIGHT + len(self.part.axes) and level.log_volume > _NARROW
         return bool(len(level.nodes)) and depth < self.last_level and not is_futile
 
+    @property
+    def is_out_of_sight(self) -> bool:
+        """In the end: no point has seen its top, nor closed in on it as on a pole."""
+        return self.last_level == math.inf and not self._has_pole
+
+    @property
+    def _has_pole(self) -> bool:
+        return 0 < self.first_range < self.range / _POLE
+
     def see(self, points: np.ndarray) -> None:
         values = self.part.bounds(points, points)[1]
         values = values[np.isfinite(values)]
-        self.least, self.most = values.min(initial=self.least), values.max(initial=self.most)
+        self.least, self.most = float(values.min(initial=self.least)), float(values.max(initial=self.most))
 
     def note(self, level: _Level) -> None:
         self.levels.append(level)
         if not len(level.nodes):
             return
         width = level.widths.max()
-        if self.sighted is None and self.range >= (
-            width / 2 if width < math.inf else _POLE * self.first_range or width
-        ):
+        if self.sighted is None and (self.range >= width / 2 or (width == math.inf and self._has_pole)):
             self.sighted = len(self.levels) - 1
             self.last_level = min(self.last_level, self.sighted + _LEVELS_PAST_SIGHT)
 
@@ -239,7 +246,7 @@ class _Forest:
             for nodes, _, log_volumes, log_counts in narrow:
                 shares[nodes] += (share := 1 / (len(nodes) * len(narrow)))
                 own = math.log(share) - log_volumes
-                log_densities[:, nodes] = np.logaddexp(log_densities[:, nodes], [own - log_counts, own])
+                log_densities[:, nodes] = np.logaddexp(log_densities[:, nodes], [own, own - log_counts])
             level = pursuit.levels[-1 if pursuit.sighted is None else pursuit.sighted]
             if not len(level.nodes) or level.log_volume > _NARROW:
                 continue
@@ -247,7 +254,7 @@ class _Forest:
             if pursuit.sighted is not None:
                 widest = level.widths.argsort()[-_SPOTS:]
                 spots.append(Spot((boxes[0][widest], boxes[1][widest]), pursuit.sighted))
-            elif pursuit.last_level == math.inf and self._meets_the_set(low[level.nodes], high[level.nodes]).any():
+            elif pursuit.is_out_of_sight and self._meets_the_set(low[level.nodes], high[level.nodes]).any():
                 unresolved += (self._share_of_mass(datum, boxes, level) for datum in data)
         if not (drawn := shares > 0).any():
             return Located((), [], max(unresolved))

@@ -1,8 +1,9 @@
 """What the residual at fresh points says about a network."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 
@@ -17,6 +18,9 @@ class Judgement:
     # Against that of constant fields; the smaller of the ratios in L2 and in L1. The one is harsh on a harmless
     # spike at a corner, the other on the empty volume round a peak.
     residual: float
+    worse_residual: (
+        float  # by volume or by the distance from a centre, where that one is under training's blend of them
+    )
     # The residual against the solution's own norm, which is roughly in proportion to the error.
     indicator: float
     loss: float
@@ -25,25 +29,25 @@ class Judgement:
 
 
 def judge(system: System, resting: Sequence[Survey], surveys: Sequence[Survey], network: Network) -> Judgement:
-    """By volume, and with the middle and small parts given their due: the worse of the two."""
     inside = next(survey for survey in surveys if survey.term.interior)
     moved = (evaluate(system.values, network, inside.draw.points) - network.offset) / network.scale
     # What is left of an offset's last digits, as at an equilibrium, is no residual.
     rounding = 100 * torch.finfo(network.scale.dtype).eps * float((network.offset / network.scale).abs().max())
 
-    def figures(measure: int) -> tuple[float, float]:
-        driving = [survey.by_measure(measure) for survey in resting if math.isfinite(survey.loss)]
-        left = [survey.by_measure(measure) for survey in surveys]
+    def figures(under: Callable[[Survey], Survey]) -> tuple[float, float]:
+        driving = [under(survey) for survey in resting if math.isfinite(survey.loss)]
+        left = [under(survey) for survey in surveys]
         size = math.sqrt(sum(survey.loss for survey in left))
         size = size if size > rounding else 0.0
         in_l2 = _ratio(size, math.sqrt(sum(survey.loss for survey in driving)))
         in_l1 = _ratio(sum(survey.mean_size for survey in left), sum(survey.mean_size for survey in driving))
-        return min(in_l2, in_l1), _ratio(size, math.sqrt(inside.by_measure(measure).weights @ moved.square().mean(-1)))
+        return min(in_l2, in_l1), _ratio(size, math.sqrt(under(inside).weights @ moved.square().mean(-1)))
 
-    residuals, indicators = zip(figures(0), figures(-1), strict=True)
+    residual, indicator = figures(lambda survey: survey)
     return Judgement(
-        residual=max(residuals),
-        indicator=max(indicators),
+        residual=residual,
+        worse_residual=max(figures(partial(Survey.by_measure, index=index))[0] for index in (0, -1)),
+        indicator=indicator,
         loss=sum(survey.loss for survey in surveys),
         worst=where_largest(system, surveys),
         undefined=next((_where_undefined(survey) for survey in surveys if math.isinf(survey.loss)), None),

@@ -103,7 +103,7 @@ class Loop:
         verdict = evidence.verdict(self._context.sizes.settings, self._reason)
         estimate = replace(evidence.estimate, error=evidence.error)
         return Outcome(
-            best.network, best.samples, best.judgement.residual, estimate, verdict, self._reason, leader.misses()
+            best.network, best.samples, best.judgement.worse_residual, estimate, verdict, self._reason, leader.misses()
         )
 
     def _evidence(self) -> Evidence:

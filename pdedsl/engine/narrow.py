@@ -1,13 +1,12 @@
 """The narrow features of a whole system: those of its data, and those that depend on the solution."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 
 from pdedsl.engine.batches import evaluate
-from pdedsl.engine.bisection import Located, Spot, locate
+from pdedsl.engine.bisection import Located, locate
 from pdedsl.engine.network import Network
 from pdedsl.engine.proposal import Proposal
 from pdedsl.engine.randomness import Random
@@ -21,29 +20,43 @@ _MOST_FOR_ALL_CORNERS = 3  # inputs
 @dataclass(frozen=True)
 class NarrowFeatures:
     subdivisions: list[tuple[Subdivision, ...]]  # for each term
-    unresolved: dict[str, float]  # by label
+    unresolved: dict[str, float]  # the share of the data's mass that no point can see, by where it is
 
 
 def narrow_features(system: System, random: Random) -> NarrowFeatures:
-    """The equations also get points on the features of integrals, and beside those of conditions."""
-    found: dict[int, Located] = {}
-    spots: list[Spot] = []
-    of_integrals = [part for term in system.terms if term.rules for part in term.subformulas]
-    for index, term in sorted(enumerate(system.terms), key=lambda item: item[1].interior):
-        parts: Sequence[Subformula] = () if term.rules else [*term.subformulas, *of_integrals * term.interior]
-        found[index] = locate(term.region, parts, term.data_bounds, spots if term.interior else (), random)
-        spots += [] if term.interior else found[index].spots
-    unresolved = {system.terms[index].label: each.unresolved for index, each in found.items() if each.unresolved}
-    return NarrowFeatures([found[index].subdivisions for index in sorted(found)], unresolved)
+    """The equations share their points: on the features of any of them or of an integral, and beside a condition's."""
+    inside = [term for term in system.terms if term.interior or term.rules]
+    of_conditions = {
+        id(term): locate(term.region, term.subformulas, term.data_bounds, (), random)
+        for term in system.terms
+        if not (term.interior or term.rules)
+    }
+    shared = locate(
+        system.domain,
+        [part for term in inside for part in term.subformulas],
+        [datum for term in inside for datum in term.data_bounds],
+        [spot for each in of_conditions.values() for spot in each.spots],
+        random,
+    )
+    found = [of_conditions.get(id(term), shared if term.interior else Located((), [], 0)) for term in system.terms]
+    names = ("an equation" if term.interior else term.label for term in system.terms)
+    unresolved = {name: each.unresolved for name, each in zip(names, found, strict=True) if each.unresolved}
+    return NarrowFeatures([each.subdivisions for each in found], unresolved)
 
 
-def following_the_fields(system: System, term: Term, proposal: Proposal, network: Network, random: Random) -> Proposal:
-    """Adds points where a formula is narrow in the fields' values: a latent heat, or a source at an inferred place.
+def for_the_estimate(system: System, term: Term, proposal: Proposal, network: Network, random: Random) -> Proposal:
+    """Too much of a feature's mass is better here than too little."""
+    subdivisions = *proposal.subdivisions, *_following_the_fields(system, term, network, random)
+    return replace(proposal, subdivisions=tuple(each.in_full() for each in subdivisions))
+
+
+def _following_the_fields(system: System, term: Term, network: Network, random: Random) -> tuple[Subdivision, ...]:
+    """Where a formula is narrow in the fields' values: a latent heat, or a source at an inferred place.
 
     The fields on a box are taken to lie between their values at its corners, which is so once it is small.
     """
     if term.rules or not term.field_subformulas:
-        return proposal
+        return ()
     inputs = len(system.low)
     corners = np.array(list(product([0, 1], repeat=inputs)) if inputs <= _MOST_FOR_ALL_CORNERS else [[0], [1]], bool)
 
@@ -61,5 +74,4 @@ def following_the_fields(system: System, term: Term, proposal: Proposal, network
         for part in term.field_subformulas
         if not part.factors
     ]
-    found = locate(term.region, parts, (), (), random)
-    return replace(proposal, subdivisions=proposal.subdivisions + found.subdivisions)
+    return locate(term.region, parts, (), (), random).subdivisions

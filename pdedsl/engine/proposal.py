@@ -18,13 +18,12 @@ from pdedsl.engine.subdivision import Subdivision
 from pdedsl.geometry import Region
 from pdedsl.geometry.region import concatenate
 
-_SUBDIVISION_SHARE, _MIDDLE_SHARE = 0.15, 0.25
+_SUBDIVISION_SHARE, _MIDDLE_SHARE = 0.15, 0.2
+_MOST_FOR_BOXES = 4  # dimensions; beyond, boxes fit a peak far worse than a flow does, and get a third of that share
 _UNIFORM_SHARE = 0.3  # of the rest, if there are flows
 # Each flow's Gaussian is a ladder of narrower and wider ones, with these shares. The narrow rungs reach the top of a
 # peak, which in high dimension a flow's own shell of samples misses; the wide ones bridge the gap to uniform points.
 _SHARES = {-3: 0.03, -2: 0.05, -1: 0.1, 0: 0.4, 1: 0.2, 2: 0.1, 3: 0.07, 4: 0.05}
-
-_MOST_FOR_SMALL_PARTS = 10  # times the loss under the region's own measure
 
 _FACE_SHARE = 0.15  # of the uniform points
 _CROWDING = 6
@@ -52,14 +51,13 @@ class Draw:
     # Log-weights for the region's own measure, and then for any under which its middle or its small parts count.
     log_measures: tuple[Tensor, ...]
 
-    def blended(self, log_height: Tensor, most: float = math.inf) -> "Draw":
-        """Weighted by both measures, as far as the second does not swamp the first, or add over `most` to the mean."""
-        own, *others = ((measure + log_height.nan_to_num(-math.inf)).logsumexp(0) for measure in self.log_measures)
-        if not others:
+    def blended(self, log_factor: float) -> "Draw":
+        """Weighted by the first measure plus a factor times the second."""
+        if len(self.log_measures) == 1:
             return self
-        allowed = (own + math.log(_MOST_FOR_SMALL_PARTS)).clamp(max=math.log(most))
-        second = self.log_measures[1] + (allowed - others[0]).nan_to_num(0).clamp(-200, 0)
-        return replace(self, log_weights=self.log_measures[0].logaddexp(second).log_softmax(0))
+        return replace(
+            self, log_weights=self.log_measures[0].logaddexp(self.log_measures[1] + log_factor).log_softmax(0)
+        )
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ class Proposal:
         cube, placed = torch.cat(cubes), concatenate(placements)
         measures, log_density = [placed.log_measure], self._log_density(cube)
         for subdivision in self.subdivisions:
-            log_density = log_density.logaddexp(subdivision.log_density(cube) + math.log(_SUBDIVISION_SHARE))
+            log_density = log_density.logaddexp(subdivision.log_density(cube) + math.log(self._subdivision_share))
         if self.middle:
             from_the_middle, drawn_there = self.middle.log_densities(cube)
             measures.append(from_the_middle)
@@ -102,8 +100,12 @@ class Proposal:
         return Draw(cube, placed.points, placed.normals, log_measures[0], accepted / drawn, log_measures)
 
     @property
+    def _subdivision_share(self) -> float:
+        return _SUBDIVISION_SHARE / (1 if self.region.cube_dimension <= _MOST_FOR_BOXES else 3)
+
+    @property
     def _others(self) -> list[tuple[Subdivision | Middle, float]]:
-        parts = *((each, _SUBDIVISION_SHARE) for each in self.subdivisions), (self.middle, _MIDDLE_SHARE)
+        parts = *((each, self._subdivision_share) for each in self.subdivisions), (self.middle, _MIDDLE_SHARE)
         return [(part, share) for part, share in parts if part]
 
     def _sample(self, count: int, random: Random) -> Tensor:

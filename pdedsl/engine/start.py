@@ -43,7 +43,7 @@ class Start:
     surveys: Sequence[Survey]  # of constant fields
     scales: Scales
     features: Tensor  # all over the domain
-    unresolved: Mapping[str, float]  # by label, the share of a term's data that no point can see
+    unresolved: Mapping[str, float]
 
     @property
     def peaked(self) -> bool:

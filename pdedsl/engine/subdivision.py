@@ -16,19 +16,17 @@ class Subdivision:
     axes: Tensor  # (node,) along which it is cut
     cuts: Tensor
     children: Tensor  # (node, 2), and -1 where there is none
-    # What each node adds to the density. One that stands for many like it adds less, so that its points count for all.
-    # A feature then counts in full, or a few times over where other points see it too.
-    log_densities: Tensor
-    log_true_densities: Tensor
+    log_densities: Tensor  # what each node adds to the density
+    log_shared_densities: Tensor  # the same, over the number of boxes that it stands for
 
     # Of the nodes that are drawn from.
     low: Tensor
     high: Tensor
     shares: Tensor
 
-    def unbiased(self) -> "Subdivision":
-        """Each box stands for itself alone."""
-        return replace(self, log_densities=self.log_true_densities)
+    def in_full(self) -> "Subdivision":
+        """Its points also count for the boxes that were left out, and so a few times over where others see those."""
+        return replace(self, log_densities=self.log_shared_densities)
 
     def sample(self, count: int, random: Random) -> Tensor:
         boxes = random.choice(self.shares, count)

@@ -8,16 +8,13 @@ import torch
 from torch import Tensor
 
 from pdedsl.engine.batches import Points, residual_at, weighted_rows
+from pdedsl.engine.blending import Blend
 from pdedsl.engine.focusing import log_square, log_target
 from pdedsl.engine.network import Network
 from pdedsl.engine.proposal import Draw
 from pdedsl.engine.ranks import Ranks
 from pdedsl.engine.scales import Scales
 from pdedsl.engine.terms import System, Term
-
-# The most that the middle adds to a term's loss. So it counts once the rest is nearly right: sooner, it holds a layer
-# away from a small boundary, towards which the volume measure drives it.
-_EARLY_LOSS = 1e-7
 
 
 def points_of(system: System, term: Term, draw: Draw) -> Points:
@@ -56,6 +53,7 @@ class Survey:
     points: Points
     row_weights: Tensor
     residual: Tensor  # (point, component), times the row weights
+    blend: Blend
 
     @staticmethod
     def at_rest(term: Term, draw: Draw, points: Points, scales: Scales) -> "Survey":
@@ -64,7 +62,8 @@ class Survey:
         values = scales.at_rest(term.expression, points.data.flatten(0, 1)).unflatten(0, (len(points), -1))
         # A table drives the problem as much as ever, however little it weighs by now.
         residual = (values * weighted_rows(term, row_weights)).sum(1) / scales.trust.get(term.label, 1)
-        return Survey(term, draw.blended(log_square(residual), _EARLY_LOSS), points, row_weights, residual)
+        blend = Blend.at_rest(draw, residual)
+        return Survey(term, draw.blended(blend.eased_in(draw, residual)), points, row_weights, residual, blend)
 
     def rescaled(self, scales: Scales) -> "Survey":
         """The same points, at rest."""
@@ -72,10 +71,10 @@ class Survey:
 
     def under(self, network: Network, ranks: Ranks) -> "Survey":
         residual = residual_at(self.term, self.points, self.row_weights, network, ranks)
-        return replace(self, draw=self.draw.blended(log_square(residual), _EARLY_LOSS), residual=residual)
+        return replace(self, draw=self.draw.blended(self.blend.eased_in(self.draw, residual)), residual=residual)
 
     def fully_blended(self) -> "Survey":
-        return replace(self, draw=self.draw.blended(self.log_height))
+        return replace(self, draw=self.draw.blended(self.blend.log_factor))
 
     def by_measure(self, index: int) -> "Survey":
         """Under the region's own measure (0) or that for its small parts (-1), and not a blend of them."""

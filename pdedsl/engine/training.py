@@ -17,7 +17,7 @@ from pdedsl.engine.judgement import judge
 from pdedsl.engine.krnet import QUICK_BATCH
 from pdedsl.engine.looking import Surveyor
 from pdedsl.engine.memory import Judged, SamplerMemory, TrainingMemory
-from pdedsl.engine.narrow import following_the_fields
+from pdedsl.engine.narrow import for_the_estimate
 from pdedsl.engine.network import Network
 from pdedsl.engine.noise import balanced
 from pdedsl.engine.presets import Preset
@@ -140,7 +140,7 @@ class Training:
         best, random = self.best, self._context.random
         if best.estimate is None:
             network, scales, system = best.network, self.memory.scales, self._system.for_checking()
-            proposals = [following_the_fields(system, s.term, s.proposal, network, random) for s in self._samplers]
+            proposals = [for_the_estimate(system, s.term, s.proposal, network, random) for s in self._samplers]
             resting = self._at_rest(system, proposals, network, random)
             surveys = [survey.fully_blended() for survey in self._surveyor.under(resting, network)]
             anchors = self._anchors(surveys, network)

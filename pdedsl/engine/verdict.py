@@ -28,17 +28,17 @@ class Evidence:
     @property
     def error(self) -> float:
         # A network that is stuck is a compromise, which is as far from each demand as the residual says.
-        compromise = self.judgement.residual if self.estimate.is_stuck else 0
+        compromise = self.judgement.worse_residual if self.estimate.is_stuck else 0
         return max(self.estimate.error, compromise, *self.start.unresolved.values())
 
     @property
     def is_wrong(self) -> bool:
-        return self.judgement.residual > _FAILING_RESIDUAL or self.error > _FAILING_ESTIMATE or bool(self._loose)
+        return self.judgement.worse_residual > _FAILING_RESIDUAL or self.error > _FAILING_ESTIMATE or bool(self._loose)
 
     @property
     def is_hopeless(self) -> bool:
         """Whether no smaller residual could make the answer one to trust."""
-        is_solved = self.judgement.residual < (_SOLVED if self._is_linear else _SOLVED**3)
+        is_solved = self.judgement.worse_residual < (_SOLVED if self._is_linear else _SOLVED**3)
         return is_solved and (bool(self._loose) or self.estimate.is_ill_posed)
 
     @property
@@ -99,7 +99,7 @@ class Evidence:
         return Verdict("budget", f"stopped because {reason}{conflict}")
 
     def _cause(self) -> str | None:
-        found, residual, system = self.estimate.amplification, self.judgement.residual, self.start.system
+        found, residual, system = self.estimate.amplification, self.judgement.worse_residual, self.start.system
         for label, share in self.start.unresolved.items():
             if share > _FAILING_ESTIMATE:
                 return f"{label} has a feature that is too narrow for the arithmetic to resolve\nWiden it."
@@ -137,7 +137,7 @@ class Evidence:
         return None
 
     def _not_solved(self, settings: Settings, reason: str) -> str:
-        found, residual = self.estimate.amplification, self.judgement.residual
+        found, residual = self.estimate.amplification, self.judgement.worse_residual
         if found and found.is_growth and found.constant > _WELL_CONDITIONED and found.error > _FAILING_ESTIMATE:
             advice = f"Errors grow at least {found.constant:.0e} times as time goes on; a shorter span may help."
         elif residual < _SOLVED**2 and (found.constant > _ILL_CONDITIONED if found else self._loose):

@@ -37,7 +37,7 @@ class Measurements:
                 try:
                     self._read(statement)
                 except Refusal as refusal:
-                    if not files.dispensable:
+                    if not files.dispensable or span.quoted_as_typed() not in self.files:
                         raise
                     evaluator.report.warn(span, f"this table is left out: {refusal.message}", refusal.help)
 

@@ -43,9 +43,8 @@ class Accuracy:
         self._exact_fields = lower_exact(problem)
         random.restart("accuracy")
         located = locate(system.domain, subformulas(list(problem.exact.values()), problem.inputs), (), (), random)
-        subdivisions = tuple(each.unbiased() for each in located.subdivisions)
         middle = middle_of(system, system.domain, random.zeros(0))
-        proposal = Proposal(system.domain, subdivisions=subdivisions, middle=middle)
+        proposal = Proposal(system.domain, subdivisions=located.subdivisions, middle=middle)
         self._proposal = focused(proposal, lambda draw: log_square(self._exact(draw.points)), random)
         self._few = self._proposal.draw(_FEW_POINTS, random)
 

@@ -120,7 +120,7 @@ def test_show_gives_the_source_term_the_code_and_the_equations(run):
 
 def test_a_standard_error_that_is_not_known_is_said_to_be(run, plate, monkeypatch):
     inferred = {"k": Inferred(0.5, math.nan), "c": Inferred(2.0, 0.25)}
-    monkeypatch.setattr(pdedsl, "solve", lambda *a, **k: replace(plate, inferred=inferred))
+    monkeypatch.setattr(pdedsl, "solve", lambda *a, **k: replace(plate, _inferred=inferred))
     assert "k = 0.5, standard error unknown\nc = 2 ± 0.25\n" in run("solve", "wave.pde")[1]
 
 

@@ -60,7 +60,7 @@ def test_the_mass_of_a_narrow_source_is_found(name):
     ((term, subdivisions),) = [
         pair for pair in zip(system.terms, narrow.subdivisions, strict=True) if pair[0].subformulas
     ]
-    draw = Proposal(term.region, subdivisions=subdivisions).draw(100_000, random)
+    draw = Proposal(term.region, subdivisions=(subdivisions[0].in_full(),)).draw(100_000, random)
     data = points_of(system, term, draw).data[:, 0]
     source = term.expression.evaluate(data.new_zeros(len(term.expression.channels), len(data), 1), data)[:, 0]
     # Boxes that stand for others may count a feature more than once, but never less.

@@ -19,7 +19,7 @@ def errors_of_constant(problem, value):
     network = random_network(system)
     network = network.with_layers({OUTPUT: torch.zeros_like(network.layers[OUTPUT])})
     accuracy = Accuracy(problem, system, Random(0, torch.device("cpu"), torch.float64))
-    return accuracy.errors(replace(network, offset=torch.full_like(network.offset, value)))["u"]
+    return accuracy.errors(replace(network, offset=torch.full_like(network.offset, value)))[0]["u"]
 
 
 def test_a_tiny_offset_is_weighed_against_the_whole_ten_dimensional_box():
