@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 import torch
 
@@ -54,3 +55,15 @@ def pdflatex(tmp_path):
         assert done.returncode == 0, done.stdout
 
     return pdflatex
+
+
+@pytest.fixture
+def data(tmp_path):
+    """From columns to the statement that names a table of them."""
+
+    def statement(**columns):
+        path = tmp_path / "probes.csv"
+        np.savetxt(path, np.column_stack(list(columns.values())), delimiter=",", header=",".join(columns), comments="")
+        return f'data "{path.as_posix()}"\n'
+
+    return statement

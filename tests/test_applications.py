@@ -15,16 +15,6 @@ def solved(text, **chosen):
     return pdedsl.solve(pdedsl.parse(text), device="cpu", **chosen)
 
 
-@pytest.fixture
-def data(tmp_path):
-    def statement(**columns):
-        path = tmp_path / "probes.csv"
-        np.savetxt(path, np.column_stack(list(columns.values())), delimiter=",", header=",".join(columns), comments="")
-        return f'data "{path.as_posix()}"\n'
-
-    return statement
-
-
 def test_one_solve_covers_a_family_and_its_sensitivity():
     solution = solved(
         "time t in [0, 1]\nparameter k in [1, 3]\nunknown u\nequation u_t = -k*u\ninitial u = 1\n", stages=3

@@ -157,16 +157,6 @@ def test_a_conditions_worst_miss_is_found_and_stored(tmp_path):
     assert [float(part.split(" = ")[1]) for part in miss.place.split(", ")] == pytest.approx([0.3] * 6 + [0], abs=0.02)
 
 
-@pytest.fixture
-def data(tmp_path):
-    def statement(**columns):
-        path = tmp_path / "rows.csv"
-        np.savetxt(path, np.column_stack(list(columns.values())), delimiter=",", header=",".join(columns), comments="")
-        return f'data "{path.as_posix()}"\n'
-
-    return statement
-
-
 def test_one_row_leaves_the_standard_error_unknown(data):
     solution = solved(DECAY + "infer k = 1\nequation a_t = -k*a\n" + data(t=[1], a=[0.55]))
     assert solution.inferred["k"].value == pytest.approx(-math.log(0.55), rel=1e-5)

@@ -8,24 +8,20 @@ Where there are too many, as along a curve, Russian roulette keeps some, each of
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy.special import logsumexp
 
+from pdedsl.engine.pursuit import LEVELS_PAST_SIGHT, NARROW, WIDE, Level, Pursuit
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.subdivision import Subdivision
 from pdedsl.engine.terms import Bounding, Subformula
 from pdedsl.geometry import Region
 from pdedsl.geometry.region import Boxes, inside_unit
 
-_WIDE = 0.3  # of the range
-_NARROW = math.log(0.01)  # of the cube: anything larger gets enough uniform points
 _CUT = 0.4817  # not the middle, where peaks and steps tend to sit
-_LEVELS_PAST_SIGHT = 60  # a step or a pole has wide bounds for ever
-_POLE = 1e3  # times the range among uniform points
 _LEAST_BOXES, _MOST_BOXES = 32, 512  # for one subformula, at one level
 _NEAREST = 4
 _FIRST_POINTS = 256
@@ -46,77 +42,6 @@ class Spot(NamedTuple):
     level: int
 
 
-class _Level(NamedTuple):
-    """The boxes on which one subformula is wide."""
-
-    nodes: np.ndarray
-    widths: np.ndarray
-    log_volumes: np.ndarray
-    log_counts: np.ndarray  # how many boxes each stands for
-
-    def rows(self, selection: np.ndarray) -> "_Level":
-        return _Level(*(column[selection] for column in self))
-
-    @property
-    def log_volume(self) -> float:
-        return float(np.logaddexp.reduce(self.log_volumes + self.log_counts))
-
-
-@dataclass
-class _Pursuit:
-    """One subformula's way down the tree."""
-
-    part: Subformula
-    last_level: float = math.inf
-    least: float = math.inf
-    most: float = -math.inf
-    first_range: float = 0.0
-    sighted: int | None = None  # the level at which its values first came near its bounds
-    levels: list[_Level] = field(default_factory=list)
-
-    @property
-    def range(self) -> float:
-        return max(self.most - self.least, 0.0)
-
-    @property
-    def goes_on(self) -> bool:
-        """Not once the bounds have stayed wide all over for long, as those of |x| do on a sphere."""
-        level, depth = self.levels[-1], len(self.levels)
-        is_futile = depth > _LEVELS_PAST_SIGHT + len(self.part.axes) and level.log_volume > _NARROW
-        return bool(len(level.nodes)) and depth < self.last_level and not is_futile
-
-    @property
-    def is_out_of_sight(self) -> bool:
-        """In the end: no point has seen its top, nor closed in on it as on a pole."""
-        return self.last_level == math.inf and not self._has_pole
-
-    @property
-    def _has_pole(self) -> bool:
-        return 0 < self.first_range < self.range / _POLE
-
-    def see(self, points: np.ndarray) -> None:
-        values = self.part.bounds(points, points)[1]
-        values = values[np.isfinite(values)]
-        self.least, self.most = float(values.min(initial=self.least)), float(values.max(initial=self.most))
-
-    def note(self, level: _Level) -> None:
-        self.levels.append(level)
-        if not len(level.nodes):
-            return
-        width = level.widths.max()
-        if self.sighted is None and (self.range >= width / 2 or (width == math.inf and self._has_pole)):
-            self.sighted = len(self.levels) - 1
-            self.last_level = min(self.last_level, self.sighted + _LEVELS_PAST_SIGHT)
-
-    @property
-    def narrow(self) -> list[_Level]:
-        """The levels that need points, judged against the range as it is known in the end."""
-        wide = (level.rows(level.widths > _WIDE * self.range) for level in self.levels)
-        narrow = [level for level in wide if len(level.nodes) and level.log_volume < _NARROW]
-        # The last boxes of any smooth function are few.
-        return narrow if len(narrow) > 2 * len(self.part.axes) else []
-
-
 def locate(
     region: Region, parts: Sequence[Subformula], data: Sequence[Bounding], beside: Sequence[Spot], random: Random
 ) -> Located:
@@ -124,12 +49,12 @@ def locate(
     if not region.cube_dimension or not (parts or beside):
         return Located((), [], 0.0)
     forest = _Forest(region, random)
-    pursuits = [_Pursuit(part) for part in parts if not part.factors]
-    pursuits += [_Pursuit(_touching(spot.boxes), 2 * spot.level + _LEVELS_PAST_SIGHT) for spot in beside]
+    pursuits = [Pursuit(part) for part in parts if not part.factors]
+    pursuits += [Pursuit(_touching(spot.boxes), 2 * spot.level + LEVELS_PAST_SIGHT) for spot in beside]
     forest.grow(pursuits)
     # Where narrow factors cross, their product is narrower still.
     narrow = {pursuit.part for pursuit in pursuits if pursuit.narrow}
-    products = [_Pursuit(part) for part in parts if sum(not narrow.isdisjoint(each) for each in part.factors) > 1]
+    products = [Pursuit(part) for part in parts if sum(not narrow.isdisjoint(each) for each in part.factors) > 1]
     forest.grow(products)
     return forest.located(pursuits + products, data)
 
@@ -156,7 +81,7 @@ class _Forest:
         self._count = 0
         self._columns: defaultdict[str, list[np.ndarray]] = defaultdict(list)  # of the nodes, a level at a time
 
-    def grow(self, pursuits: Sequence[_Pursuit]) -> None:
+    def grow(self, pursuits: Sequence[Pursuit]) -> None:
         groups = defaultdict(list)
         for pursuit in pursuits:
             pursuit.see(self._first_points)
@@ -166,7 +91,7 @@ class _Forest:
         for axes, group in groups.items():
             self._grow_tree(list(axes), group, most)
 
-    def _grow_tree(self, read: list[int], pursuits: list[_Pursuit], most: int) -> None:
+    def _grow_tree(self, read: list[int], pursuits: list[Pursuit], most: int) -> None:
         low, high = np.zeros((1, self._region.cube_dimension)), np.ones((1, self._region.cube_dimension))
         # For each pursuit, its boxes among the newest, and how many each stands for.
         held = [(pursuit, np.zeros(1, int), np.zeros(1)) for pursuit in pursuits]
@@ -209,8 +134,8 @@ class _Forest:
         return axes, cuts, at_seams or change.any()
 
     def _wide_halves(
-        self, low: np.ndarray, high: np.ndarray, held: list[tuple[_Pursuit, np.ndarray, np.ndarray]], most: int
-    ) -> list[tuple[_Pursuit, _Level]]:
+        self, low: np.ndarray, high: np.ndarray, held: list[tuple[Pursuit, np.ndarray, np.ndarray]], most: int
+    ) -> list[tuple[Pursuit, Level]]:
         crossing = np.zeros(len(low), bool)
         for axis, seams in self._seams.items():
             crossing |= np.searchsorted(seams, low[:, axis], "right") < np.searchsorted(seams, high[:, axis])
@@ -220,13 +145,13 @@ class _Forest:
             rows, part = (2 * parents[:, None] + [0, 1]).ravel(), pursuit.part
             pursuit.see(centres.points[rows[centres.accepted[rows]]])
             widths = np.where(crossing[rows], math.inf, _widths(part.bounds, least[rows], greatest[rows]))
-            level = _Level(rows, widths, log_volumes[rows], log_counts.repeat(2)).rows(widths > _WIDE * pursuit.range)
+            level = Level(rows, widths, log_volumes[rows], log_counts.repeat(2)).rows(widths > WIDE * pursuit.range)
             if len(level.nodes) > most and not crossing.any():
                 level = self._thinned(level, pursuit, centres.points[level.nodes], most)
             kept.append((pursuit, level))
         return kept
 
-    def _thinned(self, level: _Level, pursuit: _Pursuit, centres: np.ndarray, most: int) -> _Level:
+    def _thinned(self, level: Level, pursuit: Pursuit, centres: np.ndarray, most: int) -> Level:
         appeal = np.log(np.minimum(level.widths, max(pursuit.range, 1))) + level.log_counts
         log_chances = np.minimum(0, appeal - logsumexp(appeal) + math.log(most))
         if argument := pursuit.part.argument:
@@ -235,7 +160,7 @@ class _Forest:
         level = level._replace(log_counts=level.log_counts - log_chances)
         return level.rows(self._rng.random(len(log_chances)) < np.exp(log_chances))
 
-    def located(self, pursuits: Sequence[_Pursuit], data: Sequence[Bounding]) -> Located:
+    def located(self, pursuits: Sequence[Pursuit], data: Sequence[Bounding]) -> Located:
         """Each subformula gets as many points, and so does each of its narrow levels."""
         low, high, axes, cuts, children = (np.concatenate(self._columns[name]) for name in _NODE)
         shares, log_densities, spots, unresolved = np.zeros(len(low)), np.full((2, len(low)), -math.inf), [], [0.0]
@@ -248,7 +173,7 @@ class _Forest:
                 own = math.log(share) - log_volumes
                 log_densities[:, nodes] = np.logaddexp(log_densities[:, nodes], [own, own - log_counts])
             level = pursuit.levels[-1 if pursuit.sighted is None else pursuit.sighted]
-            if not len(level.nodes) or level.log_volume > _NARROW:
+            if not len(level.nodes) or level.log_volume > NARROW:
                 continue
             boxes = self._region.enclose(low[level.nodes], high[level.nodes])
             if pursuit.sighted is not None:
@@ -274,7 +199,7 @@ class _Forest:
         cube = (low + (high - low) * self._rng.random((4, *low.shape))).reshape(-1, low.shape[1])
         return self._region.place(inside_unit(cube)).accepted.reshape(4, -1).any(0)
 
-    def _share_of_mass(self, datum: Bounding, boxes: Boxes, level: _Level) -> float:
+    def _share_of_mass(self, datum: Bounding, boxes: Boxes, level: Level) -> float:
         """The bounds at a pole say nothing of its mass, which the points that close in on it measure."""
         hidden = np.nan_to_num(_widths(datum, *boxes), posinf=0) @ np.exp(level.log_volumes + level.log_counts)
         seen = np.nan_to_num(abs(datum(self._first_points, self._first_points)[0]), posinf=0).sum() / _FIRST_POINTS

@@ -17,6 +17,7 @@ import torch
 
 import pdedsl
 from pdedsl.engine.loop import Loop
+from pdedsl.engine.narrow import narrow_features
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.ranks import ALONE
 from pdedsl.engine.start import start_of
@@ -53,7 +54,7 @@ def observed(model, seed):
     index, term = next((index, term) for index, term in enumerate(system.terms) if term.interior)
     for now in loop.stages():
         state = loop.checkpoint()
-        start = start or start_of(system, state.findings, random)
+        start = start or start_of(system, narrow_features(system, random), state.findings, random)
         memory, found = next(each for each in state.entrants if each.network is now.network), start.proposals[index]
         draw = replace(found, flows=found.flows + memory.samplers[index].flows).draw(POINTS, random)
         survey = Survey.at_rest(term, draw, points_of(system, term, draw), memory.scales).under(now.network, ALONE)
