@@ -79,6 +79,7 @@ def test_no_confident_wrong_answer(name):
     "model",
     [
         "domain x in [0, 1]^5\nequation u_t = laplace(u)\nfinal u = sin(x1)\nboundary u = sin(x1)*exp(0.1 - t)\n",
+        "domain x in [0, 1]^4\nequation u_t = laplace(u) - 1.1*u_x2x2\ninitial u = sin(x1)\nboundary u = sin(x1)\n",
         "domain x in [0, 1]\nequation u_tt + u_xx = 0\ninitial u = sin(pi*x)\ninitial u_t = 0\nboundary u = 0\n",
     ],
 )
@@ -107,6 +108,20 @@ def test_only_the_viscosity_solution_passes(value, is_viscosity):
     assert solution(0.4) == pytest.approx(0.4 if is_viscosity else -0.4, abs=0.01)
     assert ("viscosity" in solution.message) != is_viscosity
     assert is_viscosity or solution.status == "failed"
+
+
+def test_a_kink_that_moves_the_right_way_passes():
+    solution = solved(
+        "domain x in [-1, 1]\ntime t in [0, 1]\nunknown u\nexact u = min(x/2 - t/8, 0)\n"
+        "equation u_t + u_x^2/2 = 0\ninitial u = exact\nboundary u = exact\n",
+        stages=3,
+    )
+    assert solution.errors["u"].relative_l2 < solution.estimated_error * 10 < 0.2
+
+
+def test_an_integral_fixes_the_level_for_all_values_of_two_parameters():
+    model = LINE + "parameter a in [1, 2], b in [1, 2]\nequation -a*u_xx = b*cos(pi*x)\nboundary dn(u) = 0\n"
+    assert solved(model + "constraint mean(u) = 0\n", stages=1).status == "budget"
 
 
 WELL_POSED = {
@@ -163,6 +178,13 @@ def test_one_row_leaves_the_standard_error_unknown(data):
     assert math.isnan(solution.inferred["k"].standard_error)
     assert solution.status == "budget"
     assert "too few rows" in solution.message
+
+
+def test_the_rows_of_another_column_do_not_tell_that_ones_noise(data):
+    model = DECAY + "unknown b\ninitial b = 1\ninfer k = 1\ninfer m = 1\nequation a_t = -k*a\nequation b_t = -m*b\n"
+    solution = solved(model + data(t=TIMES, a=[0.9, *[math.nan] * 29], b=NOISY), stages=5)
+    assert math.isnan(solution.inferred["k"].standard_error)
+    assert 1e-3 < solution.inferred["m"].standard_error < 3e-3
 
 
 def test_a_constant_that_is_zero_is_an_answer(data):

@@ -141,9 +141,12 @@ def _collocation(
     """Points, row weights and measures: half where the residual is, and half where polynomials need them."""
     term = survey.term
     count = term.at_most(_POINTS_A_COLUMN * basis.count if term.interior else max(64, basis.count // 2))
-    chosen, measure = thinned(survey, min(count, 48) if term.rules and term.region.cube_dimension else count, random)
-    parts = [(survey.points[chosen], measure)]
-    if term.region.cube_dimension and not term.rules:
+    if term.rules and term.region.cube_dimension:
+        count, parts = _POINTS_A_COLUMN * basis.constant_in_space, []  # each point has thousands of nodes
+    else:
+        chosen, measure = thinned(survey, count, random)
+        parts = [(survey.points[chosen], measure)]
+    if term.region.cube_dimension:
         draw = ChebyshevProposal(term.region).draw(count, random)
         parts += [(points_of(basis.system, term, draw), draw.log_weights.exp())] if len(draw.points) else []
     for points, measure in parts:

@@ -24,6 +24,7 @@ from pdedsl.engine.noise import discount, looks_like_noise, noise_of, row_varian
 from pdedsl.engine.randomness import Random
 from pdedsl.engine.ranks import Ranks
 from pdedsl.engine.records import Estimate
+from pdedsl.engine.regression import Fit
 from pdedsl.engine.samplers import thinned
 from pdedsl.engine.scales import Scales
 from pdedsl.engine.sizes import Sizes
@@ -38,7 +39,6 @@ _DRAWS = 3
 _SURFACE_SHARE = 0.1
 _ROUNDINGS = 10
 _ZERO_WITHIN = 3  # standard errors
-_LEAST_SPARE_ROWS = 2.5  # with fewer, one standard error covers the truth under 60% of the time
 _MOST_ROWS_TO_TRACE = 500
 _LEAST_REMOVABLE = 0.05  # of the loss; chance alone lets the correction remove about a third
 
@@ -78,15 +78,14 @@ def estimate_of(
     at_surfaces = (_SURFACE_SHARE * each.moved_by(correction) for each in on_surfaces)
     numerical = reduce(torch.maximum, at_surfaces, fields.moved_by(correction))
     numerical = numerical.maximum(_ROUNDINGS * torch.finfo(network.scale.dtype).eps * norms) * bool(loss)
-    statistical, leverages = torch.zeros_like(numerical), [linear.leverage(table, wider) for table in tables]
-    absorbed = sum(float(leverage.square().sum()) for leverage in leverages)  # the trace of the hat matrix
-    spare = sum(len(table.points) for table in tables) - absorbed
-    if variance:
-        statistical = math.sqrt(variance) * fields.moved_by(linear.spread(map(linear.factor.backward, draws)))
-        variances = norms.new_tensor([row_variance(table) for table in tables])
+    statistical, is_known, is_noise_known = torch.zeros_like(numerical), [True] * len(system.guesses), True
+    if tables:
+        fit = Fit.of(tables, [linear.leverage(table, wider) for table in tables])
+        statistical = fit.deviation * fields.moved_by(linear.spread(map(linear.factor.backward, draws)))
         for place in range(1, len(system.guesses) + 1):
-            statistical[:, -place] = linear.deviation(-place, leverages, variances) * wider.scale[-place]
-        statistical *= math.sqrt((spare + absorbed) / max(1, spare))
+            deviation, is_known[-place] = fit.standard_error(linear.whitened_unit(-place))
+            statistical[:, -place] = deviation * wider.scale[-place]
+        is_noise_known, is_known = work.ranks.gather((fit.tells_its_noise, is_known))[0]
     errors = torch.hypot(numerical, statistical)
     # A constant that cannot be told from zero has no relative error. It is held against the size that would matter.
     values, constants = norms[:, system.unknowns :], errors[:, system.unknowns :]
@@ -100,7 +99,7 @@ def estimate_of(
     columns = (errors / norms).where(errors != 0, 0).nan_to_num(math.inf, math.inf).amax(0), unseen[0].nan_to_num(0)
     figures = torch.stack([*columns, norms[0], errors[0], statistical[0], removable.expand_as(norms[0])])
     relative, unseen_parts, sizes_of_fields, absolute, spreads, (removed, *_) = work.ranks.leading(figures).tolist()
-    worst, is_noise_known = relative.index(max(relative)), not tables or absorbed < 0.5 or spare > _LEAST_SPARE_ROWS
+    worst = relative.index(max(relative))
     return Estimate(
         relative[worst],
         worst,
@@ -109,7 +108,9 @@ def estimate_of(
         and removed < _LEAST_REMOVABLE
         and sum(t.loss for t in tables if looks_like_noise(t)) < loss / 2,
         unseen=unseen_parts,
-        standard_errors=[error if is_noise_known else math.nan for error in absolute[system.unknowns :]],
+        standard_errors=[
+            e if known else math.nan for e, known in zip(absolute[system.unknowns :], is_known, strict=True)
+        ],
         noise={table.term.label: noise_of(table) for table in tables},
         is_noise_known=is_noise_known,
         is_mostly_noise=spreads[worst] > 0.9 * absolute[worst],
@@ -188,13 +189,11 @@ class _Linearised:
         """From the free weights to all."""
         return [change.new_zeros(self.size).index_copy(0, self.free, change) for change in changes]
 
-    def deviation(self, weight: int, leverages: Sequence[Tensor], variances: Tensor) -> Tensor:
-        """The standard error of one weight. Each table's variance counts as far as that table decides it."""
+    def whitened_unit(self, weight: int) -> Tensor:
+        """Its squared length is a diagonal entry of the matrix's inverse."""
         unit = torch.zeros_like(self.gradient)
         unit[weight] = 1
-        whitened_unit = self.factor.forward(unit)
-        parts = torch.stack([(leverage @ whitened_unit).square().sum() for leverage in leverages])
-        return whitened_unit.norm() * (parts @ variances / parts.sum()).nan_to_num(float(variances.max())).sqrt()
+        return self.factor.forward(unit)
 
     def leverage(self, table: Survey, network: Network) -> Tensor:
         """The table's rows of the Jacobian, or some that stand for all, where the whole matrix is the identity."""

@@ -5,7 +5,6 @@ A small network for each recipe runs a few stages, and the one with the lowest r
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TypeVar
 
 import torch
 
@@ -19,14 +18,12 @@ from pdedsl.engine.ranks import Ranks
 from pdedsl.engine.recipes import Recipe, recipes_for
 from pdedsl.engine.records import Outcome, Snapshot, Stage
 from pdedsl.engine.start import findings_of, refuse_unresolved, start_of
-from pdedsl.engine.storage import restored, stored
+from pdedsl.engine.storage import as_the_leader_has
 from pdedsl.engine.terms import System
 from pdedsl.engine.training import Context, Training
 from pdedsl.engine.verdict import Evidence
 from pdedsl.engine.work import Work
 from pdedsl.settings import Settings
-
-_Record = TypeVar("_Record")
 
 _HEAT_STAGES = 4
 _RACE_SHARE = 0.3
@@ -55,9 +52,9 @@ class Loop:
         self._work = work = Work(sizes.allowance, settings.max_time, interrupted, ranks)
         refuse_unresolved(system, random.dtype)
         random.restart("features")  # too large to store, so found again on resuming
-        narrow = _as_the_leader_has(narrow_features(system, random), ranks, device)
+        narrow = as_the_leader_has(narrow_features(system, random), ranks, device)
         findings = (
-            resumed.findings if resumed else _as_the_leader_has(findings_of(system, narrow, random), ranks, device)
+            resumed.findings if resumed else as_the_leader_has(findings_of(system, narrow, random), ranks, device)
         )
         random.restart("start")
         self._context = Context(start_of(system, narrow, findings, random), preset, sizes, work, random)
@@ -158,7 +155,3 @@ class Loop:
         stage = Stage(self._stages, self._steps, self._work.seconds, judgement.residual, *sizes, *figures)
         self._stages += 1
         return Snapshot(stage, network, training.samples)
-
-
-def _as_the_leader_has(record: _Record, ranks: Ranks, device: torch.device) -> _Record:
-    return restored(type(record), ranks.led(lambda: stored(record)), device) if ranks.count > 1 else record

@@ -1,20 +1,26 @@
 """The narrow features of a whole system: those of its data, and those that depend on the solution."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
+import torch
 
 from pdedsl.engine.batches import evaluate
-from pdedsl.engine.bisection import Located, locate
+from pdedsl.engine.bisection import Located, Spot, locate
 from pdedsl.engine.network import Network
 from pdedsl.engine.proposal import Proposal
 from pdedsl.engine.randomness import Random
+from pdedsl.engine.ranks import Ranks
+from pdedsl.engine.storage import as_the_leader_has
 from pdedsl.engine.subdivision import Subdivision
 from pdedsl.engine.terms import Bounding, Subformula, System, Term
 from pdedsl.geometry.region import Boxes
 
 _MOST_FOR_ALL_CORNERS = 3  # inputs
+_TINY, _TINY_POINTS = 0.01, 16
 
 
 @dataclass(frozen=True)
@@ -31,11 +37,12 @@ def narrow_features(system: System, random: Random) -> NarrowFeatures:
         for term in system.terms
         if not (term.interior or term.rules)
     }
+    tiny = [spot for term in system.terms if id(term) in of_conditions for spot in _tiny_part(system, term)]
     shared = locate(
         system.domain,
         [part for term in inside for part in term.subformulas],
         [datum for term in inside for datum in term.data_bounds],
-        [spot for each in of_conditions.values() for spot in each.spots],
+        [spot for each in of_conditions.values() for spot in each.spots] + tiny,
         random,
     )
     found = [of_conditions.get(id(term), shared if term.interior else Located((), [], 0)) for term in system.terms]
@@ -44,10 +51,25 @@ def narrow_features(system: System, random: Random) -> NarrowFeatures:
     return NarrowFeatures([each.subdivisions for each in found], unresolved)
 
 
-def for_the_estimate(system: System, term: Term, proposal: Proposal, network: Network, random: Random) -> Proposal:
+def for_the_estimate(
+    system: System, proposals: Sequence[Proposal], network: Network, ranks: Ranks, random: Random
+) -> list[Proposal]:
     """Too much of a feature's mass is better here than too little."""
-    subdivisions = *proposal.subdivisions, *_following_the_fields(system, term, network, random)
-    return replace(proposal, subdivisions=tuple(each.in_full() for each in subdivisions))
+    own = NarrowFeatures([_following_the_fields(system, term, network, random) for term in system.terms], {})
+    return [
+        replace(proposal, subdivisions=tuple(each.in_full() for each in (*proposal.subdivisions, *more)))
+        for proposal, more in zip(proposals, as_the_leader_has(own, ranks, random.device).subdivisions, strict=True)
+    ]
+
+
+def _tiny_part(system: System, term: Term) -> list[Spot]:
+    """Where a condition holds, if a test leaves it next to none of the boundary."""
+    draw = Proposal(term.region).draw(_TINY_POINTS, Random(0, torch.device("cpu"), torch.float64))
+    if not 0 < draw.acceptance < _TINY or term.site_count > 1:
+        return []
+    low, high = (draw.points[:_TINY_POINTS].numpy().copy() for _ in range(2))
+    low[:, system.space :], high[:, system.space :] = system.low[system.space :], system.high[system.space :]
+    return [Spot((low, high), round(-math.log2(draw.acceptance)))]
 
 
 def _following_the_fields(system: System, term: Term, network: Network, random: Random) -> tuple[Subdivision, ...]:

@@ -30,6 +30,11 @@ class Polynomials:
         degrees = np.indices(top // costs + 1).reshape(inputs, -1)
         return degrees[:, (costs @ degrees).argsort(kind="stable")[: self.count]]
 
+    @property
+    def constant_in_space(self) -> int:
+        """How many are."""
+        return int((self._degrees[: self.system.space] == 0).all(0).sum())
+
     def jet(self, channels: Channels, points: Tensor) -> Tensor:
         """(channel, point, polynomial)"""
         inputs = range(len(self._degrees))

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from pdedsl.engine.batches import field_gradients, prepared
 from pdedsl.engine.network import Network
@@ -17,10 +18,10 @@ from pdedsl.engine.scales import Scales
 from pdedsl.engine.survey import Survey
 from pdedsl.engine.terms import System
 
-_POINTS = 32
+_POINTS, _DIRECTIONS = 48, 6
 _WAVENUMBERS = 1e4, 1e5  # in half the domain
 _LEAST_EXPONENT = 50  # of the growth over the span
-_LEAST_SHARE = 0.75  # of the points: a diffusivity such as u may be a little under zero wherever u is nil
+_LEAST_SHARE = 0.75  # of the points, if nonlinear: a diffusivity such as u may be a little under zero wherever u is nil
 _ROUNDING = 1e-3  # of the largest rate, which a repeated root makes far more than one digit
 
 
@@ -30,22 +31,25 @@ def is_ill_posed(system: System, network: Network, surveys: Sequence[Survey], sc
     is_square = sum(survey.term.expression.components for survey in inside) == system.unknowns
     if not (system.arrow and system.space and is_square) or any(term.measured for term in system.terms):
         return False
-    points = inside[0].draw.points[random.choice(inside[0].weights, _POINTS)].double()
-    directions = torch.nn.functional.normalize(random.normal(_POINTS, len(system.low)).double(), dim=1)
-    directions /= points.new_tensor(scales.lengths)
-    directions[:, system.space :] = 0
+    along = torch.cat(
+        [torch.eye(system.space, device=random.device), random.normal(_DIRECTIONS, system.space)]
+    ).double()
+    along = normalize(along[-2 * _DIRECTIONS :], dim=1) / along.new_tensor(scales.lengths[: system.space])
+    directions = along.repeat(_POINTS, 1)
+    points = inside[0].draw.points[random.choice(inside[0].weights, _POINTS)].double().repeat_interleave(len(along), 0)
     growths = []
     for wavenumber in _WAVENUMBERS:
         *lower, leading = _symbol(system, network.to(torch.float64), points, wavenumber * directions)
         solved, is_singular = torch.linalg.solve_ex(leading, -torch.cat([leading[..., :0], *lower], -1))
         if not lower or is_singular.any() or not solved.isfinite().all():
             return False
-        companion = torch.diag_embed(solved.new_ones(_POINTS, solved.shape[2] - system.unknowns), system.unknowns)
+        companion = torch.diag_embed(solved.new_ones(len(points), solved.shape[2] - system.unknowns), system.unknowns)
         companion[:, -system.unknowns :] = solved
         rates = system.arrow * 2 * scales.lengths[system.space] * torch.linalg.eigvals(companion)
         growths.append(rates.real.amax(1) - _ROUNDING * rates.abs().amax(1))
     is_unbounded = (growths[0] > _LEAST_EXPONENT) & (growths[1] > 5 * growths[0])
-    return bool(is_unbounded.double().mean() > _LEAST_SHARE)
+    share = float(is_unbounded.view(_POINTS, -1).any(1).double().mean())
+    return share > (0 if all(survey.term.is_linear for survey in inside) else _LEAST_SHARE)
 
 
 def _symbol(system: System, network: Network, points: Tensor, wavevectors: Tensor) -> list[Tensor]:

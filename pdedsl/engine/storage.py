@@ -8,6 +8,8 @@ import torch
 from cattrs import Converter
 from torch import Tensor
 
+from pdedsl.engine.ranks import Ranks
+
 _Record = TypeVar("_Record")
 
 _CONVERTER = Converter(detailed_validation=False)
@@ -36,3 +38,7 @@ def restored(kind: type[_Record], source: Stored, device: torch.device) -> _Reco
         return source.tensors[entries["$tensor"]].to(device, copy=True) if is_tensor else entries
 
     return _CONVERTER.structure(json.loads(source.text, object_hook=get), kind)
+
+
+def as_the_leader_has(record: _Record, ranks: Ranks, device: torch.device) -> _Record:
+    return restored(type(record), ranks.led(lambda: stored(record)), device) if ranks.count > 1 else record

@@ -37,6 +37,7 @@ from pdedsl.engine.work import Work, flow_cost
 _GROWTH = 1.3
 _LEAST_STEPS_AFTER_GROWTH = 50
 _FLOW_SHARE = 0.08
+_HASTE = 0.3
 _STRANDED = 0.5  # relative residual
 _MOST_RESCALINGS = 12
 
@@ -140,14 +141,17 @@ class Training:
         best, random = self.best, self._context.random
         if best.estimate is None:
             network, scales, system = best.network, self.memory.scales, self._system.for_checking()
-            proposals = [for_the_estimate(system, s.term, s.proposal, network, random) for s in self._samplers]
+            proposals = [sampler.proposal for sampler in self._samplers]
+            proposals = for_the_estimate(system, proposals, network, self._work.ranks, random)
             resting = self._at_rest(system, proposals, network, random)
             surveys = [survey.fully_blended() for survey in self._surveyor.under(resting, network)]
             anchors = self._anchors(surveys, network)
             estimate = estimate_of(network, surveys, anchors, scales, self._sizes, self._work, random)
             best.estimate = checked(estimate, system, network, surveys, scales, self._work.ranks, random)
             if 0 < best.estimate.error < math.inf and 0 < best.judgement.indicator < math.inf:
-                self.memory.error_per_indicator = best.estimate.error / best.judgement.indicator
+                # The ratio drifts as the error falls, so from far above the tolerance the next look comes early.
+                haste = min(1, max(self._sizes.settings.tol / best.estimate.error, 1e-6) ** _HASTE)
+                self.memory.error_per_indicator = haste * best.estimate.error / best.judgement.indicator
         return best.estimate
 
     def misses(self) -> dict[str, Miss]:

@@ -90,8 +90,8 @@ class Evidence:
         if not self.estimate.is_noise_known:
             return Verdict(
                 "budget",
-                "the data has too few rows to tell its noise from the fit, so the standard errors are unknown, "
-                "and the estimate holds only if the rows are exact",
+                "the data has too few rows to tell its noise from the fit, so a standard error that rests on them "
+                "is unknown, and the estimate holds only if they are exact",
             )
         if self.error <= settings.tol:
             return Verdict("converged", f"the estimated error is under the tolerance of {settings.tol:g}")

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from pdedsl.engine.batches import evaluate, field_gradients, prepared
+from pdedsl.engine.batches import field_gradients, prepared
 from pdedsl.engine.extrema import Summit, highest
 from pdedsl.engine.jets import partial_channel
 from pdedsl.engine.network import Network
@@ -18,10 +18,11 @@ from pdedsl.engine.scales import Scales
 from pdedsl.engine.survey import Survey, points_at
 from pdedsl.engine.terms import System
 
-_STEP = 0.01  # of half the domain: wider than the ripples that a network has beside a kink
-_SHARPENING = 1.4  # of the curvature when the step is halved: 2 at a kink, and 1 where all is smooth
-_LEAST_CURVATURE = 5
-_MARGIN = 8  # steps from the boundary, where the data may have any kink
+# Of half the domain. A network has ripples beside a kink, but they cannot fool both steps at once.
+_STEPS = 0.01, 0.02
+_LEAST_JUMP = 0.05  # of a typical slope
+_SMOOTH = 1.4  # the ratio of the changes of slope over the two steps is 1 at a kink, and 2 where all is smooth
+_MARGIN = 0.08  # from the boundary, where the data may have any kink
 
 
 def inadmissible_kink(
@@ -34,23 +35,24 @@ def inadmissible_kink(
     if system.unknowns > 1 or term.is_linear or channels.order != 1 or not reads_a_slope:
         return None
     orientation = _orientation(system, survey, network)
-    steps = _STEP * scales.size.new_tensor(scales.lengths).diag()[channels.slope_axes]
-    in_space = [row for row, axis in enumerate(channels.slope_axes) if axis < system.space]
+    lengths = scales.size.new_tensor(scales.lengths).diag()
+    signs = lengths.new_tensor([-1, 1])[:, None, None]
+
+    def across(axis: int, points: Tensor, data: Tensor) -> Tensor:
+        ends = points + signs * lengths.new_tensor(_STEPS)[:, None, None, None] * lengths[axis]
+        jets = network.forward(channels, prepared(network, term.expression, ends.flatten(0, 2))).fields
+        jets = jets.unflatten(1, ends.shape[:3])  # (channel, step, side, point, field)
+        residuals = term.expression.evaluate(jets.mean(2).flatten(1, 2), data.repeat(2, 1)).view(2, -1)
+        slopes = jets[channels.index[partial_channel((axis,))], ..., 0] * scales.lengths[axis] / scales.size[0]
+        near, far = slopes[:, 1] - slopes[:, 0]
+        is_kink = (far.abs() > _LEAST_JUMP) & (near / far > 1 / _SMOOTH)
+        return (-orientation * far.sign() * residuals).amin(0).clamp(min=0) * is_kink
 
     def height(points: Tensor, _normals: Tensor | None) -> Tensor:
-        here, at = evaluate(system.values, network, points), points_at(system, term, points, None)
-        # (step, side, axis, point, input)
-        around = points + points.new_tensor([[-1, 1], [-0.5, 0.5]])[..., None, None, None] * steps[:, None]
-        values = evaluate(system.values, network, around.flatten(0, 3)).unflatten(0, around.shape[:4])
-        slopes = (values[0, 1] - values[0, 0]) / (2 * steps.sum(1))[:, None, None]
-        residual = (
-            term.expression.evaluate(torch.cat([here[None], slopes]), at.data[:, 0]) * scales.row_weights(term, at)
-        )[:, 0]
-        wide, close = (values - here)[:, :, in_space, :, 0].sum((1, 2)) / (_STEP**2 * scales.size[0])
-        is_kink = (wide.abs() > _LEAST_CURVATURE) & (4 * close / wide > _SHARPENING)
-        reach = points + _MARGIN * (around[0] - points)
+        at, reach = points_at(system, term, points, None), points + _MARGIN * signs[:, None] * lengths[:, None]
         is_clear = (system.domain.shape.level(reach.flatten(0, 2)) < 0).view(-1, len(points)).all(0)
-        return (-orientation * residual * wide.sign()).clamp(min=0) * (is_kink & is_clear)
+        by_axis = [across(axis, points, at.data[:, 0]) for axis in channels.slope_axes if axis < system.space]
+        return torch.stack(by_axis).amax(0) * scales.row_weights(term, at)[:, 0] * is_clear
 
     return highest(term.region, height, survey.draw, random)
 

@@ -44,6 +44,11 @@ def subformulas(expressions: Sequence[sympy.Basic], inputs: Sequence[sympy.Symbo
         inner = frozenset().union(*map(within, node.args))
         if hasattr(node, "lts"):
             return inner | add(node, node.lts - node.gts)
+        if isinstance(node, sympy.Abs | sympy.Min | sympy.Max):
+            # A kink is not narrow, but a sum of kinks that lie close together may be.
+            for index, operand in enumerate(node.args[:-1] or node.args):
+                rival = node.func(*node.args[index + 1 :], evaluate=False) if node.args[1:] else sympy.S.Zero
+                inner |= add(sympy.Lt(operand, rival, evaluate=False), None)
         if isinstance(node, sympy.Mul):
             factors = [factor for factor in node.args if within(factor) and symbols_in(factor) <= axes.keys()]
             if len(factors) > 1 and len({part.args[0] for part in inner}) > 1:

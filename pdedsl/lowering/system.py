@@ -8,10 +8,12 @@ from itertools import groupby
 from typing import Any
 
 import sympy
+import torch
 from torch import Tensor
 
 from pdedsl.engine.jets import Channel, Channels
 from pdedsl.engine.terms import Expression, Site, System, Term, nodes_for
+from pdedsl.geometry import Array
 from pdedsl.lowering.centres import centres_of
 from pdedsl.lowering.features import Features, features_of
 from pdedsl.lowering.linearity import is_linear
@@ -32,7 +34,7 @@ from pdedsl.problem import (
     Problem,
 )
 from pdedsl.problem import Term as StatedTerm
-from pdedsl.regions import classical_derivative, domain_of, input_bounds, region_of
+from pdedsl.regions import Compiled, classical_derivative, domain_of, input_bounds, region_of
 
 _HERE = (Site(1.0, 0),)
 _JUMP = (Site(1.0, 1), Site(-1.0, -1))
@@ -72,7 +74,7 @@ def lower(problem: Problem, features: Features | None = None) -> Lowered:
 
 def _lower_term(problem: Problem, term: StatedTerm, writer: "_Writer") -> Term:
     label, formula, place = f"line {term.line}: {term.statement}", term.residual, term.place
-    region, rules = region_of(problem, place, writer.pointwise), []
+    region, rules = region_of(problem, place, lambda tests: _for_any_array(writer.pointwise(tests))), []
     if isinstance(place, AtRows):
         label += f" ({', '.join(problem.fields[partial.unknown] for partial in term.partials.values())})"
     if isinstance(place, OverSpace) and problem.shape:
@@ -80,13 +82,14 @@ def _lower_term(problem: Problem, term: StatedTerm, writer: "_Writer") -> Term:
         (rule, _), (finer, volume) = quadrature(problem.shape, nodes, 0), quadrature(problem.shape, 2 * nodes, 1)
         rules, means = [rule, finer], (part.xreplace({VOLUME: volume}) for part in formula.components)
         formula = Formula(tuple(_SHARE * part for part in means), formula.partials)
+    expression = writer.expression(term.kind, formula, label)
     values = {partial.unknown: symbol for symbol, partial in formula.partials.items() if not partial.axes}
     symbols = [*problem.inputs, *(values.get(index, sympy.Dummy()) for index in range(len(problem.fields)))]
     # The equation's own points find the data about an interface.
     parts = [] if isinstance(place, AcrossInterface) else subformulas(formula.components, symbols)
     return Term(
         label,
-        writer.expression(term.kind, formula, label),
+        expression,
         region,
         interior=isinstance(place, Inside),
         sites=_JUMP if isinstance(place, AcrossInterface) else _HERE,
@@ -98,6 +101,18 @@ def _lower_term(problem: Problem, term: StatedTerm, writer: "_Writer") -> Term:
         measured=isinstance(place, AtRows),
         rules=rules,
     )
+
+
+def _for_any_array(generated: Compiled) -> Compiled:
+    """A region serves NumPy arrays too."""
+
+    def call(points: Array, normals: Array | None) -> Sequence[Array]:
+        if isinstance(points, Tensor):
+            return generated(points, normals)
+        tensors = (None if array is None else torch.from_numpy(array) for array in (points, normals))
+        return [column.numpy() for column in generated(*tensors)]
+
+    return call
 
 
 def lower_formula(problem: Problem, formula: Formula, features: Features) -> Expression:

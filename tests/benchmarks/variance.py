@@ -58,6 +58,7 @@ def observed(model, seed):
         memory, found = next(each for each in state.entrants if each.network is now.network), start.proposals[index]
         draw = replace(found, flows=found.flows + memory.samplers[index].flows).draw(POINTS, random)
         survey = Survey.at_rest(term, draw, points_of(system, term, draw), memory.scales).under(now.network, ALONE)
+        survey = survey.by_measure(0)
         own_stage = len(memory.progress.residuals) - 1
         courses.append((memory, Observed(own_stage, now.stage.residual, *relative_variances(survey))))
     winner = min(state.entrants, key=lambda each: each.best.judgement.residual)

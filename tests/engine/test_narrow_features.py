@@ -23,6 +23,12 @@ SOURCES = {
     "two soft steps": (LINE + "tanh((x - 0.3)/1e-8) - tanh((x - 0.3000001)/1e-8)", 2e-7),
     "two hard steps": (LINE + "if(x > 0.3, 1, 0) - if(x > 0.3000001, 1, 0)", 1e-7),
     "a Lorentzian": (LINE + "1/(1 + ((x - 0.5)/1e-8)^2)", math.pi * 1e-8),
+    "three kinks": (LINE + "abs(x - 0.299999) + abs(x - 0.300001) - 2*abs(x - 0.3)", 2e-12),
+    "under a test": (
+        "domain x in [0, 1], y in [0, 1]\nunknown u\nequation laplace(u) = 0\nboundary dn(u) = 0 on rest\n"
+        "boundary u = exp(-(x - 0.3)^2/1e-12) on y = 0 where x < 0.5",
+        2e-6 * ROOT_PI,
+    ),
     "a high power": (LINE + "x^1000000", 1e-6),
     "two thousand pulses": (LINE + "exp(-1e8*sin(2000*pi*x)^2)", 1e-4 / ROOT_PI),
     "a hat": (SQUARE + f"max(0, 1 - {R2}/1e-10)", math.pi * 1e-10 / 2),
@@ -80,6 +86,15 @@ def test_a_narrow_condition_brings_the_equations_points_to_its_side():
     )
     x, t = Proposal(system.terms[0].region, subdivisions=narrow.subdivisions[0]).draw(20_000, random).points.T
     assert (((x - 0.4).abs() < 2e-4) & (t < 1e-7)).sum() > 50  # the time that it takes to spread
+
+
+def test_a_tiny_part_of_the_boundary_brings_the_equations_points_to_its_side():
+    system, narrow, random = located(
+        "domain x in [0, 1], y in [0, 1]\nunknown u\nequation laplace(u) = 0\nboundary u = 0 on rest\n"
+        "boundary u = 1 on y = 0 where abs(x - 0.4) < 1e-4"
+    )
+    x, y = Proposal(system.terms[0].region, subdivisions=narrow.subdivisions[0]).draw(20_000, random).points.T
+    assert (((x - 0.4).abs() < 3e-4) & (y > 1e-5) & (y < 3e-4)).sum() > 50
 
 
 @pytest.mark.parametrize(("height", "share"), [("1e15", 1), ("1", 0)])
