@@ -15,7 +15,7 @@ def centres_of(problem: Problem) -> list[Centre]:
     low, high = np.array(input_bounds(problem))
     space, middle = len(problem.space), (low + high) / 2
     all_but_time = [axis for axis, symbol in enumerate(problem.inputs) if symbol != problem.time]
-    is_high = len(all_but_time) >= _LEAST_DIMENSION
+    is_high = space >= _LEAST_DIMENSION
     centres = {(*middle,): Centre(middle.tolist(), all_but_time, 1.0)} if is_high else {}
     for first, atom in _atoms(problem.shape, 0) if problem.shape else ():
         own, point = np.arange(first, first + atom.dimension), middle.copy()
