@@ -14,8 +14,7 @@ if TYPE_CHECKING:
     from pdedsl.bench.comparing import compare
     from pdedsl.problem import Problem
     from pdedsl.residuals import Residuals
-    from pdedsl.runs import open_run
-    from pdedsl.solution import Solution
+    from pdedsl.solution import Solution, open_run
     from pdedsl.solving import solve
 
 __all__ = [
@@ -37,7 +36,7 @@ _HOMES = {
     "Residuals": "residuals",
     "Solution": "solution",
     "compare": "bench.comparing",
-    "open_run": "runs",
+    "open_run": "solution",
     "solve": "solving",
 }
 

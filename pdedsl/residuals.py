@@ -7,16 +7,13 @@ import sympy
 import torch
 from torch import Tensor
 
-from pdedsl.engine import terms
-from pdedsl.engine.jets import Axes
-from pdedsl.engine.proposal import Proposal
-from pdedsl.engine.randomness import Random
-from pdedsl.engine.survey import points_of
+from pdedsl import engine
+from pdedsl.engine import Axes, Proposal, Random, points_of
 from pdedsl.errors import InputError
-from pdedsl.geometry import Plane
 from pdedsl.lowering import lower
 from pdedsl.problem import Inside, OnBoundary, Partial, Problem, Selection, Term
-from pdedsl.regions import input_bounds
+from pdedsl.problem.geometry import Plane
+from pdedsl.problem.regions import input_bounds
 
 Model = Callable[[Tensor], Tensor]
 
@@ -56,9 +53,9 @@ class Residuals:
 @dataclass(frozen=True, repr=False)
 class ResidualTerm:
     _stated: Term
-    _generated: terms.Term
+    _generated: engine.Term
     _periodic_axis: int | None
-    _system: terms.System
+    _system: engine.System
     _random: Random
     _inferred: Mapping[str, Tensor | float]
 

@@ -12,29 +12,37 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from pdedsl import runs
-from pdedsl.checkpoints import Resumption, write_checkpoint
-from pdedsl.devices import computing_on, description, device_named
-from pdedsl.engine.loop import Loop
-from pdedsl.engine.memory import Checkpoint
-from pdedsl.engine.network import Network
-from pdedsl.engine.randomness import Random
-from pdedsl.engine.ranks import ALONE, Ranks
-from pdedsl.engine.records import Outcome, Stage
-from pdedsl.engine.storage import restored, stored
-from pdedsl.engine.work import INTERRUPTED
+from pdedsl.accuracy.exact import Accuracy
+from pdedsl.accuracy.references import beside_exact, reference_errors
+from pdedsl.accuracy.stated import stated_errors
+from pdedsl.engine import (
+    ALONE,
+    INTERRUPTED,
+    Checkpoint,
+    Loop,
+    Network,
+    Outcome,
+    Random,
+    Ranks,
+    Stage,
+    computing_on,
+    description,
+    device_named,
+    restored,
+    stored,
+)
 from pdedsl.errors import InputError
-from pdedsl.folders import claimed
 from pdedsl.lowering import lower
 from pdedsl.lowering.features import features_of, note_on_features
 from pdedsl.problem import Problem
-from pdedsl.report.accuracy import Accuracy
-from pdedsl.report.references import beside_exact, reference_errors
-from pdedsl.report.stated import stated_errors
-from pdedsl.resuming import file_to_resume_from, past_of
+from pdedsl.result import Inferred
 from pdedsl.settings import Settings
-from pdedsl.solution import Inferred, Solution
-from pdedsl.stored_features import as_data, from_data
+from pdedsl.solution import Solution
+from pdedsl.storage import runs
+from pdedsl.storage.checkpoints import Resumption, write_checkpoint
+from pdedsl.storage.features import as_data, from_data
+from pdedsl.storage.folders import claimed
+from pdedsl.storage.resuming import file_to_resume_from, past_of
 
 _NUMBERS_KEPT_A_STAGE = 6000
 
@@ -106,7 +114,7 @@ class _Job:
             self._store(loop.checkpoint())  # there may be no further stage, and the stored solution is to be replaced
         for now in loop.stages():
             self._history.append(
-                replace(now.stage, seconds=earlier + now.stage.seconds, error=accuracy.worst(now.network))
+                replace(now.stage, seconds=earlier + now.stage.seconds, error=accuracy.worst(now.ansatz))
             )
             kept = now.samples[:: 1 + now.samples.numel() // _NUMBERS_KEPT_A_STAGE]
             self._stage_samples.append(kept.to("cpu", copy=True))
@@ -115,14 +123,14 @@ class _Job:
         outcome = loop.outcome()
         if self._start_samples is not None and not len(outcome.samples):  # no stage has bettered the stored network
             outcome = replace(outcome, samples=self._start_samples.to(self.device))
-        referred = reference_errors(problem, system, outcome.network)
-        errors, by_distance = accuracy.errors(outcome.network)
+        referred = reference_errors(problem, system, outcome.ansatz)
+        errors, by_distance = accuracy.errors(outcome.ansatz)
         versions = {package: version(package) for package in ("pdedsl", "torch", "sympy", "numpy", "lark")}
         solution = Solution(
             problem=problem,
             settings=replace(settings, device=self.device.type),
             features=features,
-            network=outcome.network,
+            ansatz=outcome.ansatz,
             samples=outcome.samples,
             history=self._history,
             status=outcome.verdict.status,
@@ -132,7 +140,7 @@ class _Job:
             _inferred=_inferred(problem, outcome),
             noise=outcome.estimate.noise,
             errors=referred | errors,
-            measures=stated_errors(problem, system, outcome.network) | beside_exact(problem, referred) | by_distance,
+            measures=stated_errors(problem, system, outcome.ansatz) | beside_exact(problem, referred) | by_distance,
             misses=outcome.misses,
             stage_samples=self._stage_samples,
             versions=versions,
@@ -156,7 +164,7 @@ class _Job:
 
 def _inferred(problem: Problem, outcome: Outcome) -> dict[str, Inferred]:
     errors = outcome.estimate.standard_errors or [math.nan] * len(problem.inferred)
-    return dict(zip(problem.inferred, map(Inferred, outcome.network.constants().tolist(), errors), strict=True))
+    return dict(zip(problem.inferred, map(Inferred, outcome.ansatz.constants().tolist(), errors), strict=True))
 
 
 def refuse_idle_unknowns(problem: Problem) -> None:

@@ -12,12 +12,11 @@ from pdedsl.bench.plan import SAMPLERS, SEEDS, Model, Run, plan_runs
 from pdedsl.bench.plots import write_plots
 from pdedsl.bench.results import Result, Row, result_of, rows_of
 from pdedsl.bench.tables import as_text, write_tables
-from pdedsl.devices import device_named
-from pdedsl.engine.ranks import ALONE, Ranks
+from pdedsl.engine import ALONE, Ranks, device_named
 from pdedsl.errors import InputError
-from pdedsl.runs import is_finished, open_run
-from pdedsl.solution import Solution
+from pdedsl.solution import Solution, open_run
 from pdedsl.solving import refuse_idle_unknowns, solve
+from pdedsl.storage.runs import is_finished
 
 SOLVES, PLOTS = "solves", "plots"
 _LONGEST_WAIT = timedelta(days=30)

@@ -11,10 +11,10 @@ from itertools import product
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from pdedsl.bench.escaping import for_file_name, printable
 from pdedsl.errors import InputError
-from pdedsl.resources import code_digest
 from pdedsl.settings import Settings
+from pdedsl.support.escaping import for_file_name, printable
+from pdedsl.support.resources import code_digest
 
 if TYPE_CHECKING:
     from pdedsl.problem import Problem

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdedsl.bench.escaping import for_file_name, printable
 from pdedsl.bench.plan import Case
 from pdedsl.bench.results import Row, error_columns, grouped
 from pdedsl.report.drawing import Figure
 from pdedsl.report.style import new_figure, paper_style, plain, save_figure
 from pdedsl.settings import OPTIONS
+from pdedsl.support.escaping import for_file_name, printable
 
 _FORMATS = ("pdf", "png")
 _MARKERS = "os^vDPX*"

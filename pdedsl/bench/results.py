@@ -8,7 +8,7 @@ from statistics import median
 from typing import NamedTuple, TypeVar
 
 from pdedsl.bench.plan import Case, Run
-from pdedsl.engine.records import Stage
+from pdedsl.engine import Stage
 from pdedsl.report.leading import leading_history
 from pdedsl.solution import Solution
 

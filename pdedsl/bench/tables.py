@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from pdedsl.bench.escaping import for_csv, for_latex, for_markdown, printable
 from pdedsl.bench.plan import Case
 from pdedsl.bench.results import Row, Spread, error_columns, grouped
+from pdedsl.support.escaping import for_csv, for_latex, for_markdown, printable
 
 _WORK = ("seconds", "steps", "most_points")
 _MEANINGS = {

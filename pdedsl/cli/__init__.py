@@ -9,7 +9,7 @@ from pdedsl.cli import bench, evaluate, export, inspect, solve, verify
 from pdedsl.cli.shared import BAD_INPUT
 from pdedsl.cli.streams import lasting_streams, notes_shown
 from pdedsl.errors import InputError
-from pdedsl.shortage import shortage_reported
+from pdedsl.support.shortage import shortage_reported
 
 app = typer.Typer(
     help="Solve a PDE, written as a short .pde file, by Deep Adaptive Sampling.",

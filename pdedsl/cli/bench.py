@@ -46,7 +46,7 @@ def command(
     }
     given = {name: values for name, values in lists.items() if values}
 
-    from pdedsl.engine.ranks import launched_ranks
+    from pdedsl.engine import launched_ranks
 
     with launched_ranks() as ranks, stop_request() as interrupted:
         comparison = pdedsl.compare(

@@ -35,9 +35,9 @@ def command(
     ] = None,
 ) -> None:
     """Evaluate a stored solution on a grid or at the points of a table."""
-    from pdedsl.results.files import check_target
-    from pdedsl.results.formats import WRITERS, print_csv, write_values
-    from pdedsl.results.values import evaluate
+    from pdedsl.storage.export.files import check_target
+    from pdedsl.storage.export.formats import WRITERS, print_csv, write_values
+    from pdedsl.storage.export.values import evaluate
 
     if out:
         check_target(out, WRITERS)

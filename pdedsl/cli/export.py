@@ -17,9 +17,9 @@ def command(
     out: Annotated[Path | None, typer.Option(help="The .pt2 file to write. [default: <run's name>.pt2]")] = None,
 ) -> None:
     """Write a torch.export program that evaluates a stored solution without pdedsl."""
-    from pdedsl.results.files import check_target
-    from pdedsl.results.places import listed
-    from pdedsl.results.program import write_program
+    from pdedsl.storage.export.files import check_target
+    from pdedsl.storage.export.places import listed
+    from pdedsl.storage.export.program import write_program
 
     out = out or Path(f"{run.resolve().name}.pt2")
     check_target(out, [".pt2"])

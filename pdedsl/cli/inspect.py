@@ -7,7 +7,7 @@ import typer
 
 from pdedsl.cli.shared import BAD_INPUT, Model, Models, Overrides, load_model
 from pdedsl.errors import InputError
-from pdedsl.resources import bundled_models
+from pdedsl.support.resources import bundled_models
 
 
 def check(models: Models, overrides: Overrides = None) -> None:

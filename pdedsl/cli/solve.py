@@ -12,10 +12,10 @@ import typer
 import pdedsl
 from pdedsl.cli.shared import FAILED, INTERRUPTED, Model, Overrides, load_model, stop_request, with_setting_options
 from pdedsl.settings import Settings
-from pdedsl.shortage import OutOfMemory
+from pdedsl.support.shortage import OutOfMemory
 
 if TYPE_CHECKING:
-    from pdedsl.engine.records import Stage
+    from pdedsl.engine import Stage
 
 
 @with_setting_options()
@@ -31,8 +31,8 @@ def command(
     Settings().updated(settings)  # a bad value is refused before the slow imports
     problem = load_model(model, overrides)
 
-    from pdedsl import folders, resuming, runs
-    from pdedsl.engine.ranks import launched_ranks
+    from pdedsl.engine import launched_ranks
+    from pdedsl.storage import folders, resuming, runs
 
     with launched_ranks() as ranks, stop_request() as interrupted:
         folder = out if out or resume else ranks.led(lambda: folders.numbered_folder(Path("runs"), problem.name))

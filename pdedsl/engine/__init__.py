@@ -1,1 +1,78 @@
-"""Networks, derivative propagation, optimisers, KRnet, samplers and the one DAS loop."""
+"""Solves a `System` of residual terms. These are the only names that the rest of the package may import."""
+
+from pdedsl.engine.ansatz.initialisation import Anchors, empty_network, glorot_network, widened
+from pdedsl.engine.ansatz.kinds import restored_ansatz
+from pdedsl.engine.ansatz.network import Network
+from pdedsl.engine.ansatz.protocol import Ansatz
+from pdedsl.engine.estimate.records import Miss, Outcome, Stage
+from pdedsl.engine.loop import Loop
+from pdedsl.engine.loss.residuals import Batch, Points, evaluate, weighted_rows
+from pdedsl.engine.runtime.budget import INTERRUPTED
+from pdedsl.engine.runtime.devices import computing_on, description, device_named
+from pdedsl.engine.runtime.random_numbers import Random
+from pdedsl.engine.runtime.ranks import ALONE, Ranks, launched_ranks
+from pdedsl.engine.runtime.serialisation import Stored, restored, stored
+from pdedsl.engine.sampling.annealing import focused, log_square
+from pdedsl.engine.sampling.extrema import highest
+from pdedsl.engine.sampling.middle import middle_of
+from pdedsl.engine.sampling.narrow.bisection import locate
+from pdedsl.engine.sampling.proposal import Draw, Proposal, sobol_points
+from pdedsl.engine.sampling.validation import points_at, points_of
+from pdedsl.engine.strategy.presets import PRESETS
+from pdedsl.engine.strategy.state import Checkpoint
+from pdedsl.engine.taylor.jets import Axes, Channel, Channels, partial_channel
+from pdedsl.engine.terms import Bounding, Centre, Expression, Rule, Site, Subformula, System, Term, nodes_for
+
+__all__ = [
+    "ALONE",
+    "INTERRUPTED",
+    "PRESETS",
+    "Anchors",
+    "Ansatz",
+    "Axes",
+    "Batch",
+    "Bounding",
+    "Centre",
+    "Channel",
+    "Channels",
+    "Checkpoint",
+    "Draw",
+    "Expression",
+    "Loop",
+    "Miss",
+    "Network",
+    "Outcome",
+    "Points",
+    "Proposal",
+    "Random",
+    "Ranks",
+    "Rule",
+    "Site",
+    "Stage",
+    "Stored",
+    "Subformula",
+    "System",
+    "Term",
+    "computing_on",
+    "description",
+    "device_named",
+    "empty_network",
+    "evaluate",
+    "focused",
+    "glorot_network",
+    "highest",
+    "launched_ranks",
+    "locate",
+    "log_square",
+    "middle_of",
+    "nodes_for",
+    "partial_channel",
+    "points_at",
+    "points_of",
+    "restored",
+    "restored_ansatz",
+    "sobol_points",
+    "stored",
+    "weighted_rows",
+    "widened",
+]

@@ -8,21 +8,21 @@ from dataclasses import replace
 
 import torch
 
-from pdedsl.engine.memory import Checkpoint
-from pdedsl.engine.narrow import narrow_features
-from pdedsl.engine.network import Network
-from pdedsl.engine.noise import is_limited_by_noise
-from pdedsl.engine.presets import PRESETS
-from pdedsl.engine.randomness import Random
-from pdedsl.engine.ranks import Ranks
-from pdedsl.engine.recipes import Recipe, recipes_for
-from pdedsl.engine.records import Outcome, Snapshot, Stage
-from pdedsl.engine.start import findings_of, refuse_unresolved, start_of
-from pdedsl.engine.storage import as_the_leader_has
+from pdedsl.engine.ansatz.network import Network
+from pdedsl.engine.balancing.noise import is_limited_by_noise
+from pdedsl.engine.estimate.records import Outcome, Snapshot, Stage
+from pdedsl.engine.estimate.status import Evidence
+from pdedsl.engine.runtime.budget import Budget
+from pdedsl.engine.runtime.random_numbers import Random
+from pdedsl.engine.runtime.ranks import Ranks
+from pdedsl.engine.runtime.serialisation import as_the_leader_has
+from pdedsl.engine.sampling.narrow.features import narrow_features
+from pdedsl.engine.strategy.multi_start import Recipe, recipes_for
+from pdedsl.engine.strategy.presets import PRESETS
+from pdedsl.engine.strategy.start import findings_of, refuse_unresolved, start_of
+from pdedsl.engine.strategy.state import Checkpoint
+from pdedsl.engine.strategy.training import Context, Training
 from pdedsl.engine.terms import System
-from pdedsl.engine.training import Context, Training
-from pdedsl.engine.verdict import Evidence
-from pdedsl.engine.work import Work
 from pdedsl.settings import Settings
 
 _HEAT_STAGES = 4
@@ -49,7 +49,7 @@ class Loop:
     ) -> None:
         preset, random = PRESETS[settings.preset], Random(settings.seed, device, getattr(torch, settings.dtype))
         sizes = preset.sizes(system, settings, random.zeros(0))
-        self._work = work = Work(sizes.allowance, settings.max_time, interrupted, ranks)
+        self._work = work = Budget(sizes.allowance, settings.max_time, interrupted, ranks)
         refuse_unresolved(system, random.dtype)
         random.restart("features")  # too large to store, so found again on resuming
         narrow = as_the_leader_has(narrow_features(system, random), ranks, device)
@@ -100,14 +100,23 @@ class Loop:
         verdict = evidence.verdict(self._context.sizes.settings, self._reason)
         estimate = replace(evidence.estimate, error=evidence.error)
         return Outcome(
-            best.network, best.samples, best.judgement.worse_residual, estimate, verdict, self._reason, leader.misses()
+            best.network,
+            best.samples,
+            best.residual_norms.worse_residual,
+            estimate,
+            verdict,
+            self._reason,
+            leader.misses(),
         )
 
     def _evidence(self) -> Evidence:
-        return Evidence(self._context.start, self._leader().best.judgement, self._leader().estimate())
+        start, leader = self._context.start, self._leader()
+        has_detail = any(proposal.flows or proposal.subdivisions or proposal.middle for proposal in start.proposals)
+        problem = start.system, start.unresolved, start.stiffness.rates, has_detail
+        return Evidence(*problem, leader.best.residual_norms, leader.estimate())
 
     def _leader(self) -> Training:
-        return min(self._entrants, key=lambda training: training.best.judgement.residual)
+        return min(self._entrants, key=lambda training: training.best.residual_norms.residual)
 
     def _enter(self, recipe: Recipe) -> None:
         self._entrants.append(Training.entered(self._context, recipe))
@@ -116,9 +125,9 @@ class Loop:
 
     def _next_to_train(self) -> Training:
         leader, last = self._leader(), self._entrants[-1]
-        lead = leader.best.judgement.residual
+        lead = leader.best.residual_norms.residual
         is_costly = last.memory.progress.work_since_start > _RACE_SHARE / 2 * self._work.allowance
-        if is_costly or not self._heat_left or last.best.judgement.residual > lead * _CATCH_UP**self._heat_left:
+        if is_costly or not self._heat_left or last.best.residual_norms.residual > lead * _CATCH_UP**self._heat_left:
             self._entrants, self._heat_left = [leader], 0
             affordable = self._work.spent <= _RACE_SHARE * self._work.allowance
             self._waiting = [recipe for recipe in self._waiting if affordable and lead > recipe.needed_above]
@@ -129,7 +138,7 @@ class Loop:
 
     def _reason_to_stop(self) -> str | None:
         leader, steered = self._leader(), self._context.preset.steered
-        if leader.best.judgement.undefined:
+        if leader.best.residual_norms.undefined:
             return "the residual was undefined"
         if steered and leader.may_meet(self._tol):
             evidence = self._evidence()
@@ -149,9 +158,9 @@ class Loop:
         return self._work.reason_to_stop() or ("it stopped gaining" if stalled else None)
 
     def _snapshot(self, training: Training) -> Snapshot:
-        network, judgement = training.memory.network, training.judgement
+        network, residual_norms = training.memory.network, training.residual_norms
         sizes = network.size, len(training.samples)
-        figures = judgement.loss, training.variance, training.cross_entropy
-        stage = Stage(self._stages, self._steps, self._work.seconds, judgement.residual, *sizes, *figures)
+        figures = residual_norms.loss, training.variance, training.cross_entropy
+        stage = Stage(self._stages, self._steps, self._work.seconds, residual_norms.residual, *sizes, *figures)
         self._stages += 1
         return Snapshot(stage, network, training.samples)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import Tensor
 
-from pdedsl.engine.jets import Channels
-from pdedsl.geometry import Interior, Region
-from pdedsl.geometry.region import Boxes
+from pdedsl.engine.taylor.jets import Channels
+from pdedsl.problem.geometry import Interior, Region
+from pdedsl.problem.geometry.region import Boxes
 
 _MOST_NAMED = 12  # coordinates of a point in a message
 

@@ -9,21 +9,23 @@ from typing import NamedTuple
 import sympy
 
 from pdedsl.errors import InputError
-from pdedsl.language import algebra, functions, spelling, tensors
-from pdedsl.language.checks import run_checks
-from pdedsl.language.diagnostics import AlreadyReported, Refusal, Report, nearest
-from pdedsl.language.evaluator import Evaluator
-from pdedsl.language.exact import ExactSolution
-from pdedsl.language.frame import establish_frame
-from pdedsl.language.inference import read_guesses, refuse_immovable
-from pdedsl.language.interfaces import Interfaces
-from pdedsl.language.measurements import Measurements, TableFiles
-from pdedsl.language.measures import expressions_of, read_measures
-from pdedsl.language.relations import refuse_integrals
-from pdedsl.language.scope import Scope
-from pdedsl.language.source import Source
-from pdedsl.language.syntax import Node, Script, parse_expression, parse_script
-from pdedsl.language.terms import read_terms
+from pdedsl.language.checks.driver import run_checks
+from pdedsl.language.semantics import functions
+from pdedsl.language.semantics.evaluator import Evaluator
+from pdedsl.language.semantics.exact import ExactSolution
+from pdedsl.language.semantics.frame import establish_frame
+from pdedsl.language.semantics.inference import read_guesses, refuse_immovable
+from pdedsl.language.semantics.interfaces import Interfaces
+from pdedsl.language.semantics.measurements import Measurements, TableFiles
+from pdedsl.language.semantics.measures import expressions_of, read_measures
+from pdedsl.language.semantics.relations import refuse_integrals
+from pdedsl.language.semantics.scope import Scope
+from pdedsl.language.semantics.terms import read_terms
+from pdedsl.language.symbolic import algebra, tensors
+from pdedsl.language.syntax import spelling
+from pdedsl.language.syntax.diagnostics import AlreadyReported, Refusal, Report, nearest
+from pdedsl.language.syntax.source import Source
+from pdedsl.language.syntax.tree import Node, Script, parse_expression, parse_script
 from pdedsl.problem import Formula, Problem, Term
 from pdedsl.settings import Settings
 

@@ -6,14 +6,15 @@ from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 
-from pdedsl.decoding import decoded
 from pdedsl.errors import InputError
-from pdedsl.language import limits
-from pdedsl.language.diagnostics import ModelError, Refusal, nearest
-from pdedsl.language.measurements import TableFiles, files_in
 from pdedsl.language.model import build_formula, build_problem
+from pdedsl.language.semantics.measurements import TableFiles, files_in
+from pdedsl.language.syntax import limits
+from pdedsl.language.syntax.diagnostics import ModelError, Refusal, nearest
 from pdedsl.problem import Formula, Problem
-from pdedsl.resources import bundled_models
+from pdedsl.support.decoding import decoded
+from pdedsl.support.escaping import html_table
+from pdedsl.support.resources import bundled_models
 
 _NO_OVERRIDES: Mapping[str, object] = MappingProxyType({})
 
@@ -35,7 +36,7 @@ def parse(
     read_file = files_in(Path(filename or "").parent) if files is None else partial(_among, files)
     filename = filename or f"{name}.pde"
     _check_size(len(text), filename)
-    blank = Problem(name, text, _as_text(overrides), {}, (), None, None, None, (), (), ())
+    blank = Problem(name, text, _as_text(overrides), {}, (), None, None, None, (), (), (), as_html=_as_html)
     with limits.room_to_recurse():
         return build_problem(blank, filename, TableFiles(read_file, solved))
 
@@ -84,3 +85,10 @@ def _as_text(overrides: Mapping[str, object]) -> dict[str, str]:
         return {name: str(value) for name, value in overrides.items()}
     except ValueError:  # Python refuses to write out a huge integer
         raise InputError("an override is past the limit of floating point, 1e308") from None
+
+
+def _as_html(problem: Problem) -> str:
+    """In MathML, which needs no script, so it shows in every front end and in an exported page."""
+    from pdedsl.language.printing.mathematics import typeset  # slow to import
+
+    return str(html_table([(row.kind, row.formula, row.place, row.note) for row in typeset(problem)]))

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pdedsl.engine.terms import Centre
-from pdedsl.geometry import Product, Shape
+from pdedsl.engine import Centre
 from pdedsl.problem import Problem
-from pdedsl.regions import input_bounds
+from pdedsl.problem.geometry import Product, Shape
+from pdedsl.problem.regions import input_bounds
 
 _LEAST_DIMENSION = 4
 _SMALL = 0.05  # a part's extent against the domain's

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import sympy
 
-from pdedsl.geometry import Corner, Shape, reentrant_corners
 from pdedsl.problem import AcrossInterface, Inside, Kink, Problem
-from pdedsl.regions import input_bounds
+from pdedsl.problem.geometry import Corner, Shape, reentrant_corners
+from pdedsl.problem.regions import input_bounds
 
 _SMALL = 0.05  # a radius, against the distance to the domain's far corner
 _MOST_CORNERS = 64  # each takes about a second to differentiate

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdedsl.engine.proposal import sobol_points
-from pdedsl.engine.terms import Rule
+from pdedsl.engine import Rule, sobol_points
 from pdedsl.errors import InputError
-from pdedsl.geometry import Interior, Placement, Region, Shape
+from pdedsl.problem.geometry import Interior, Placement, Region, Shape
 
 _MOST_FOR_GAUSS = 3  # dimensions
 _MOST_ALONG_AN_AXIS = 256

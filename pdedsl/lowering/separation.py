@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import sympy
 
-from pdedsl.engine.jets import Channel, partial_channel
+from pdedsl.engine import Channel, partial_channel
 from pdedsl.lowering.printer import Gated
 from pdedsl.problem import Formula, Partial
 

@@ -9,7 +9,7 @@ from functools import cache, partial
 import numpy as np
 import sympy
 
-from pdedsl.engine.terms import Bounding, Subformula
+from pdedsl.engine import Bounding, Subformula
 from pdedsl.lowering.intervals import Interval, bounding
 
 _MOST_PLAIN_POWER = 8

@@ -11,9 +11,7 @@ import sympy
 import torch
 from torch import Tensor
 
-from pdedsl.engine.jets import Channel, Channels
-from pdedsl.engine.terms import Expression, Site, System, Term, nodes_for
-from pdedsl.geometry import Array
+from pdedsl.engine import Channel, Channels, Expression, Site, System, Term, nodes_for
 from pdedsl.lowering.centres import centres_of
 from pdedsl.lowering.features import Features, features_of
 from pdedsl.lowering.linearity import is_linear
@@ -34,7 +32,8 @@ from pdedsl.problem import (
     Problem,
 )
 from pdedsl.problem import Term as StatedTerm
-from pdedsl.regions import Compiled, classical_derivative, domain_of, input_bounds, region_of
+from pdedsl.problem.geometry import Array
+from pdedsl.problem.regions import Compiled, classical_derivative, domain_of, input_bounds, region_of
 
 _HERE = (Site(1.0, 0),)
 _JUMP = (Site(1.0, 1), Site(-1.0, -1))

@@ -9,7 +9,7 @@ import torch
 
 from pdedsl.lowering import lower_exact
 from pdedsl.problem import AtRows, Problem
-from pdedsl.regions import in_domain
+from pdedsl.problem.regions import in_domain
 from pdedsl.report.drawing import Axes, Figure, MaxNLocator
 from pdedsl.report.measurements import fit_on_fields, measurements
 from pdedsl.report.panels import OUTSIDE, add_title, colour_bar_beside, frame, panel_grid, show_pixels
@@ -17,7 +17,7 @@ from pdedsl.report.style import TEXT_WIDTH
 from pdedsl.report.views import View, affordable_points
 
 if TYPE_CHECKING:
-    from pdedsl.solution import Solution
+    from pdedsl.result import Result
 
 # These bound the time that a figure takes.
 MOST_FIELDS = 6
@@ -44,7 +44,7 @@ def room_for_views(problem: Problem) -> int:
     return max(1, MOST_FIELDS // len(problem.unknowns))
 
 
-def draw_fields(solution: "Solution", views: Sequence[View]) -> Figure:
+def draw_fields(solution: "Result", views: Sequence[View]) -> Figure:
     problem = solution.problem
     # Fields with an exact solution fill whole rows, so they go first.
     names = sorted(problem.unknowns[:MOST_FIELDS], key=lambda name: name not in problem.exact)
@@ -54,12 +54,12 @@ def draw_fields(solution: "Solution", views: Sequence[View]) -> Figure:
     return _curves(problem, fields) if len(problem.inputs) == 1 else _maps(problem, fields)
 
 
-def _affordable_pixels(solution: "Solution", views: int) -> int:
+def _affordable_pixels(solution: "Result", views: int) -> int:
     # Odd, so that the middle of a view is the middle of a pixel.
     return int(np.clip(np.sqrt(affordable_points(solution) / views), _FEWEST_PIXELS, _MOST_PIXELS)) | 1
 
 
-def _sample(solution: "Solution", view: View, names: Sequence[str], count: int) -> list[_Sampled]:
+def _sample(solution: "Result", view: View, names: Sequence[str], count: int) -> list[_Sampled]:
     problem, grid = solution.problem, view.grid(count)
     points = grid.reshape(-1, grid.shape[-1])
     outside = ~in_domain(problem, points)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pdedsl.engine.records import Stage
+from pdedsl.engine import Stage
 from pdedsl.report.drawing import Axes, Figure, NullLocator
 from pdedsl.report.panels import add_title, panel_grid
 from pdedsl.report.style import TEXT_WIDTH

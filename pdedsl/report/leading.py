@@ -6,14 +6,13 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
-from pdedsl.engine.presets import PRESETS
-from pdedsl.engine.records import Stage
+from pdedsl.engine import PRESETS, Stage
 
 if TYPE_CHECKING:
-    from pdedsl.solution import Solution
+    from pdedsl.result import Result
 
 
-def leading_history(solution: "Solution") -> tuple[Stage, ...]:
+def leading_history(solution: "Result") -> tuple[Stage, ...]:
     """A preset that is not steered has one network, which is followed even where it gets worse."""
     return _best_so_far(solution.history) if PRESETS[solution.settings.preset].steered else tuple(solution.history)
 

@@ -21,7 +21,7 @@ from pdedsl.report.style import paper_style, save_figure
 from pdedsl.report.views import View, choose_views, describe_slice
 
 if TYPE_CHECKING:
-    from pdedsl.solution import Solution
+    from pdedsl.result import Result
 
 PAGE, FIGURES = "report.html", "figures"
 
@@ -34,7 +34,7 @@ class _Picture:
     caption: str
 
 
-def write_report(solution: "Solution", folder: Path) -> Path:
+def write_report(solution: "Result", folder: Path) -> Path:
     """Replaces an earlier report in the folder, and returns the path of the page."""
     solution = replace(solution, allow_failed=True)  # the page shows what went wrong, under its verdict
     (folder / FIGURES).mkdir(parents=True, exist_ok=True)
@@ -60,7 +60,7 @@ def write_report(solution: "Solution", folder: Path) -> Path:
     return folder / PAGE
 
 
-def _figures(solution: "Solution") -> Iterator[tuple[str, Figure | None, str]]:
+def _figures(solution: "Result") -> Iterator[tuple[str, Figure | None, str]]:
     problem, views = solution.problem, choose_views(solution, room_for_views(solution.problem))
     yield "fields", draw_fields(solution, views), _fields_caption(solution, views)
     names = " and ".join(problem.inputs[axis].name for axis in views[0].axes)
@@ -73,7 +73,7 @@ def _figures(solution: "Solution") -> Iterator[tuple[str, Figure | None, str]]:
     yield "cross-entropy", draw_cross_entropy(solution.history), caption
 
 
-def _fields_caption(solution: "Solution", views: list[View]) -> str:
+def _fields_caption(solution: "Result", views: list[View]) -> str:
     problem = solution.problem
     has_exact = any(name in problem.exact for name in problem.unknowns)
     sentences = ["The error is computed minus exact." if has_exact else "The model states no exact solution."]

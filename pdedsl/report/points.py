@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pdedsl.problem import Problem
-from pdedsl.regions import in_domain
+from pdedsl.problem.regions import in_domain
 from pdedsl.report.drawing import Figure, ListedColormap
 from pdedsl.report.measurements import fit_on_fields, measurements
 from pdedsl.report.panels import OUTSIDE, add_title, frame, panel_grid, show_pixels
@@ -15,7 +15,7 @@ from pdedsl.report.style import TEXT_WIDTH
 from pdedsl.report.views import View
 
 if TYPE_CHECKING:
-    from pdedsl.solution import Solution
+    from pdedsl.result import Result
 
 _MOST_STAGES = 6
 _PIXELS = 161
@@ -23,7 +23,7 @@ _FEW_POINTS = 100
 MOST_POINTS = 2000
 
 
-def draw_points(solution: "Solution", view: View) -> Figure | None:
+def draw_points(solution: "Result", view: View) -> Figure | None:
     """Projected onto the view's axes. None if the run holds no points."""
     if not (stages := _chosen_stages(solution)):
         return None
@@ -62,7 +62,7 @@ def _outside(problem: Problem, view: View) -> np.ndarray:
     return ~in_domain(problem, grid.reshape(_PIXELS**2, -1)).reshape(_PIXELS, _PIXELS)
 
 
-def _chosen_stages(solution: "Solution") -> list[tuple[str, Tensor]]:
+def _chosen_stages(solution: "Result") -> list[tuple[str, Tensor]]:
     """The first, the last, and more of the early ones between, when the points move most."""
     pairs = zip(solution.history, solution.stage_samples, strict=False)
     stages = [(f"stage {stage.index}", samples) for stage, samples in pairs if len(samples)]

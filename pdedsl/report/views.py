@@ -9,10 +9,10 @@ import torch
 
 from pdedsl.lowering import lower_exact
 from pdedsl.problem import Inside, Problem
-from pdedsl.regions import in_domain, input_bounds, region_of
+from pdedsl.problem.regions import in_domain, input_bounds, region_of
 
 if TYPE_CHECKING:
-    from pdedsl.solution import Solution
+    from pdedsl.result import Result
 
 _Field = Callable[[np.ndarray], np.ndarray]
 
@@ -53,7 +53,7 @@ class View:
         return points
 
 
-def choose_views(solution: "Solution", most: int) -> list[View]:
+def choose_views(solution: "Result", most: int) -> list[View]:
     """The first one spans the domain, and all have the same axes."""
     problem = solution.problem
     low, high = map(np.array, input_bounds(problem))
@@ -82,9 +82,9 @@ def choose_views(solution: "Solution", most: int) -> list[View]:
     return [*views, *zooms][:most]
 
 
-def affordable_points(solution: "Solution") -> int:
+def affordable_points(solution: "Result") -> int:
     """At how many points the solution can be evaluated in a fraction of a second."""
-    weights = sum(tensor.numel() for tensor in solution.network.tensors().values())
+    weights = sum(tensor.numel() for tensor in solution.ansatz.tensors().values())
     return int(_MOST_MULTIPLICATIONS / (weights + 1000 * len(solution.problem.inputs)))
 
 
@@ -106,7 +106,7 @@ def _spread_points(problem: Problem) -> np.ndarray:
     return placed.points[placed.accepted]
 
 
-def _leading_field(solution: "Solution") -> _Field:
+def _leading_field(solution: "Result") -> _Field:
     """An exact field if there is one, so that a peak that the solver missed is still shown."""
     problem = solution.problem
     name = next((name for name in problem.unknowns if name in problem.exact), None)

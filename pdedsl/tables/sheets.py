@@ -11,8 +11,8 @@ from itertools import chain, compress, islice
 from operator import itemgetter
 from typing import Any
 
-from pdedsl.decoding import decoded
 from pdedsl.errors import InputError
+from pdedsl.support.decoding import decoded
 from pdedsl.tables.numbers import Exact, is_number
 
 Row = tuple[int, list[str]]  # with the line on which it starts

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from pdedsl.language.agreement import DISAGREES
+from pdedsl.language.symbolic.agreement import DISAGREES
 from pdedsl.problem import OnBoundary
 from pdedsl.testing.fields import SmoothField, abridged, exact_partials
 from pdedsl.testing.networks import RandomNetwork, network_partials, random_network

@@ -9,11 +9,7 @@ import torch
 from hypothesis import strategies as st
 from torch import Tensor
 
-from pdedsl.engine.anchors import Anchors
-from pdedsl.engine.construction import empty_network, glorot_network, widened
-from pdedsl.engine.jets import Channels
-from pdedsl.engine.network import Network
-from pdedsl.engine.terms import System
+from pdedsl.engine import Anchors, Channels, Network, System, empty_network, glorot_network, widened
 from pdedsl.lowering.features import features_of
 from pdedsl.problem import Partial, Problem
 from pdedsl.testing.fields import AMPLITUDES

@@ -8,8 +8,7 @@ import sympy
 import torch
 from torch import Tensor
 
-from pdedsl.engine.batches import Batch, weighted_rows
-from pdedsl.engine.network import Network
+from pdedsl.engine import Batch, Network, weighted_rows
 from pdedsl.problem import MEASURED, VOLUME, AcrossInterface, AtRows, OverSpace, Partial
 from pdedsl.testing.reference import EPSILON, RANGE, Bounded, Reference
 from pdedsl.testing.subjects import Sample, Subject

@@ -9,18 +9,14 @@ import torch
 from hypothesis import strategies as st
 from torch import Tensor
 
-from pdedsl.engine import terms
-from pdedsl.engine.batches import Points
-from pdedsl.engine.bisection import locate
-from pdedsl.engine.proposal import Draw, Proposal
-from pdedsl.engine.randomness import Random
-from pdedsl.engine.survey import points_at
-from pdedsl.geometry import Box, Interior, Region
-from pdedsl.geometry.region import Placement, concatenate
+from pdedsl import engine
+from pdedsl.engine import Draw, Points, Proposal, Random, locate, points_at
 from pdedsl.lowering import lower
 from pdedsl.lowering.subformulas import subformulas
 from pdedsl.problem import Partial, Problem, Term
-from pdedsl.regions import input_bounds
+from pdedsl.problem.geometry import Box, Interior, Region
+from pdedsl.problem.geometry.region import Placement, concatenate
+from pdedsl.problem.regions import input_bounds
 from pdedsl.testing.reference import EPSILON
 
 SEEDS = st.integers(0, 2**16)
@@ -51,8 +47,8 @@ class Sample:
 class Subject:
     problem: Problem
     stated: Term
-    system: terms.System
-    generated: terms.Term
+    system: engine.System
+    generated: engine.Term
 
     def __repr__(self) -> str:
         return f"<{self.label}>"
@@ -143,7 +139,7 @@ def unit_rates(problem: Problem, partials: Sequence[Partial]) -> Tensor:
     return radius.new_tensor([1 / math.prod(radii[axis] for axis in axes) for _, axes in partials])
 
 
-def _on_narrow_features(region: Region, parts: Sequence[terms.Subformula]) -> list[Placement]:
+def _on_narrow_features(region: Region, parts: Sequence[engine.Subformula]) -> list[Placement]:
     """Uniform points see only a peak's tail, where its powers underflow."""
     random = double_random(0)
     if not (found := locate(region, parts, (), (), random).subdivisions):

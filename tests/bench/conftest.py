@@ -4,7 +4,7 @@ import pytest
 
 from pdedsl.bench.plan import Case, Constant
 from pdedsl.bench.results import Result
-from pdedsl.engine.records import Stage
+from pdedsl.engine.estimate.records import Stage
 
 WAVE = """\
 const k = 3

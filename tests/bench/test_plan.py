@@ -3,9 +3,9 @@ import shutil
 import pytest
 
 import pdedsl
-from pdedsl import resources
 from pdedsl.bench.plan import SAMPLERS, plan_runs
 from pdedsl.settings import OPTIONS
+from pdedsl.support import resources
 
 
 def plan(*models, samplers=("uniform",), seeds=(0,), points=(None,), constants=None, **settings):

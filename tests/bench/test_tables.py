@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from pdedsl.bench.escaping import for_csv, for_file_name, for_latex, for_markdown
 from pdedsl.bench.results import rows_of
 from pdedsl.bench.tables import as_csv, as_latex, as_markdown, as_text, runs_as_csv
+from pdedsl.support.escaping import for_csv, for_file_name, for_latex, for_markdown
 
 
 def records(text):

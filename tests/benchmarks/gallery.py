@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 
-from pdedsl.resources import bundled_models
+from pdedsl.support.resources import bundled_models
 
 
 def row(model, seed):

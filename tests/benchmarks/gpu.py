@@ -44,7 +44,7 @@ def row(arguments, seed):
     errors = [error.relative_l2 for error in solution.errors.values()]
     errors += [burgers_error(solution)] if solution.problem.name == "burgers" else []
     cells = [f"`{arguments}`", f"{max(errors):.1e}" if errors else "", f"{solution.estimated_error:.1e}"]
-    cells += [solution.network.size, solution.history[-1].steps]
+    cells += [solution.ansatz.size, solution.history[-1].steps]
     cells += [f"{seconds:.1f}" for seconds in (solution.history[-1].seconds, solution.seconds, whole)]
     return f"| {' | '.join(map(str, cells))} |"
 

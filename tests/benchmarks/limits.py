@@ -12,16 +12,17 @@ import torch
 from timing import median_seconds
 
 import pdedsl
-from pdedsl.engine import gauss_newton, rows, training
-from pdedsl.engine.batches import TrainingSet
-from pdedsl.engine.construction import empty_network, glorot_network
-from pdedsl.engine.krnet import Flow
-from pdedsl.engine.memory import OptimizerMemory
-from pdedsl.engine.proposal import Proposal
-from pdedsl.engine.randomness import Random
-from pdedsl.engine.sizes import Sizes
-from pdedsl.engine.survey import points_of
-from pdedsl.engine.work import Work
+from pdedsl.engine.ansatz.initialisation import empty_network, glorot_network
+from pdedsl.engine.loss import jacobian as rows
+from pdedsl.engine.loss.residuals import TrainingSet
+from pdedsl.engine.loss.sizes import Sizes
+from pdedsl.engine.optimisers.state import OptimizerMemory
+from pdedsl.engine.runtime.budget import Budget
+from pdedsl.engine.runtime.random_numbers import Random
+from pdedsl.engine.sampling.krnet import Flow
+from pdedsl.engine.sampling.proposal import Proposal
+from pdedsl.engine.sampling.validation import points_of
+from pdedsl.engine.strategy import gauss_newton, training
 from pdedsl.lowering import lower
 
 PARTS = {
@@ -59,7 +60,7 @@ def profile(**settings):
 
 def step_against_the_limit():
     solution, seconds, calls = profile(network="quadratic", width=12, points=1778, stages=4)
-    size, steps = solution.network.size, calls["Jacobian"]
+    size, steps = solution.ansatz.size, calls["Jacobian"]
     jacobian = torch.randn(2400, size, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
     array, gram = jacobian.numpy(), jacobian.T @ jacobian
     products = [lambda: jacobian.T @ jacobian, lambda: array.T @ array, lambda: scipy.linalg.blas.dsyrk(1.0, array.T)]
@@ -92,7 +93,7 @@ def growth_row(dimension):
 
     def step():
         memory = OptimizerMemory()
-        sizes, work = Sizes(system, pdedsl.Settings(), network.scale), Work(math.inf, None, lambda: False)
+        sizes, work = Sizes(system, pdedsl.Settings(), network.scale), Budget(math.inf, None, lambda: False)
         start = time.perf_counter()
         gauss_newton.GaussNewton(memory, sizes, work).improve(network, sets, 1.0)
         return (time.perf_counter() - start) / memory.steps

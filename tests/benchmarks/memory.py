@@ -14,7 +14,7 @@ import tempfile
 import time
 
 import pdedsl
-from pdedsl.engine.sizes import Sizes
+from pdedsl.engine.loss.sizes import Sizes
 from pdedsl.lowering import lower
 
 MODEL = "nonlinear10d"
@@ -31,16 +31,16 @@ def measured(*options):
 
 
 def sizes_of(solution):
-    return Sizes(lower(solution.problem).system, solution.settings, solution.network.scale)
+    return Sizes(lower(solution.problem).system, solution.settings, solution.ansatz.scale)
 
 
 def interior_points(solution):
     sizes = sizes_of(solution)
-    return max(sizes.points(term, solution.network) for term in sizes.system.terms if term.interior)
+    return max(sizes.points(term, solution.ansatz) for term in sizes.system.terms if term.interior)
 
 
 def row(solution, peak, seconds):
-    expected = sizes_of(solution).bytes_needed(solution.network)
+    expected = sizes_of(solution).bytes_needed(solution.ansatz)
     return f"| {interior_points(solution):,} | {peak / 1e9:.2f} | {expected / 1e9:.2f} | {seconds:.0f} |"
 
 

@@ -22,11 +22,11 @@ from burgers import VISCOSITY, burgers_truth
 from timing import median_seconds
 
 import pdedsl
-from pdedsl.engine.batches import TrainingSet
-from pdedsl.engine.construction import empty_network, glorot_network
-from pdedsl.engine.proposal import Proposal
-from pdedsl.engine.randomness import Random
-from pdedsl.engine.survey import points_of
+from pdedsl.engine.ansatz.initialisation import empty_network, glorot_network
+from pdedsl.engine.loss.residuals import TrainingSet
+from pdedsl.engine.runtime.random_numbers import Random
+from pdedsl.engine.sampling.proposal import Proposal
+from pdedsl.engine.sampling.validation import points_of
 from pdedsl.lowering import lower, lower_exact
 
 dde.config.set_default_float("float64")

@@ -17,11 +17,11 @@ import torch
 
 import pdedsl
 from pdedsl.engine.loop import Loop
-from pdedsl.engine.narrow import narrow_features
-from pdedsl.engine.randomness import Random
-from pdedsl.engine.ranks import ALONE
-from pdedsl.engine.start import start_of
-from pdedsl.engine.survey import Survey, points_of
+from pdedsl.engine.runtime.random_numbers import Random
+from pdedsl.engine.runtime.ranks import ALONE
+from pdedsl.engine.sampling.narrow.features import narrow_features
+from pdedsl.engine.sampling.validation import Validation, points_of
+from pdedsl.engine.strategy.start import start_of
 from pdedsl.lowering import lower
 from pdedsl.report.style import TEXT_WIDTH, new_figure, paper_style, save_figure
 from pdedsl.settings import Settings
@@ -39,11 +39,11 @@ class Observed(NamedTuple):
     mixture: float  # V under the density that the solver draws from next
 
 
-def relative_variances(survey):
-    """The weights are 1/(Np) for the survey's own density p, and the uniform density is one."""
-    squares = survey.residual.square().sum(-1) / survey.loss
-    uniform = survey.weights @ squares.square()
-    mixture = len(squares) * (survey.weights * squares).square().sum()
+def relative_variances(validation):
+    """The weights are 1/(Np) for the validation's own density p, and the uniform density is one."""
+    squares = validation.residual.square().sum(-1) / validation.loss
+    uniform = validation.weights @ squares.square()
+    mixture = len(squares) * (validation.weights * squares).square().sum()
     return float(uniform) - 1, float(mixture) - 1
 
 
@@ -55,13 +55,15 @@ def observed(model, seed):
     for now in loop.stages():
         state = loop.checkpoint()
         start = start or start_of(system, narrow_features(system, random), state.findings, random)
-        memory, found = next(each for each in state.entrants if each.network is now.network), start.proposals[index]
+        memory, found = next(each for each in state.entrants if each.network is now.ansatz), start.proposals[index]
         draw = replace(found, flows=found.flows + memory.samplers[index].flows).draw(POINTS, random)
-        survey = Survey.at_rest(term, draw, points_of(system, term, draw), memory.scales).under(now.network, ALONE)
-        survey = survey.by_measure(0)
+        validation = Validation.at_guess(term, draw, points_of(system, term, draw), memory.scales).under(
+            now.ansatz, ALONE
+        )
+        validation = validation.by_measure(0)
         own_stage = len(memory.progress.residuals) - 1
-        courses.append((memory, Observed(own_stage, now.stage.residual, *relative_variances(survey))))
-    winner = min(state.entrants, key=lambda each: each.best.judgement.residual)
+        courses.append((memory, Observed(own_stage, now.stage.residual, *relative_variances(validation))))
+    winner = min(state.entrants, key=lambda each: each.best.residual_norms.residual)
     return [stage for memory, stage in courses if memory is winner]
 
 

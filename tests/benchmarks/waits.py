@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import pdedsl
-from pdedsl.resources import bundled_models
+from pdedsl.support.resources import bundled_models
 
 NAVIER_STOKES = """\
 domain x in [0, 1]^3

@@ -11,9 +11,9 @@ import pytest
 import pdedsl
 from pdedsl.cli import main
 from pdedsl.lowering import lower
-from pdedsl.resources import bundled_models
+from pdedsl.result import Inferred
 from pdedsl.settings import OPTIONS
-from pdedsl.solution import Inferred
+from pdedsl.support.resources import bundled_models
 
 MODEL = """\
 const k = 3

@@ -5,9 +5,9 @@ import pytest
 import sympy
 
 from pdedsl.language import ModelError, parse, read_expression
-from pdedsl.language.probes import Probes
+from pdedsl.language.symbolic.probes import Probes
 from pdedsl.problem import VOLUME, AtTime, OverSpace, Partial
-from pdedsl.regions import in_domain, input_bounds
+from pdedsl.problem.regions import in_domain, input_bounds
 
 FAMILY = """
     domain x in [0, 1], y in [0, 2]

@@ -2,8 +2,10 @@
 
 import pytest
 
-from pdedsl.language import ModelError, limits, parse, probes
-from pdedsl.language.mathematics import typeset
+from pdedsl.language import ModelError, parse
+from pdedsl.language.printing.mathematics import typeset
+from pdedsl.language.symbolic import probes
+from pdedsl.language.syntax import limits
 
 SQUARE = "domain x in [0, 1], y in [0, 1]\nunknown u\n"
 SPOT = "let spot(i) = exp(-1e8*((x - i/21)^2 + (y - HEIGHT)^2))\nlet spots = sum(spot(i) for i in 1..20)\n"

@@ -7,7 +7,7 @@ from lark.exceptions import GrammarError
 from lark.parsers.lalr_analysis import LALR_Analyzer
 
 from pdedsl.language import parse
-from pdedsl.resources import bundled_folder
+from pdedsl.support.resources import bundled_folder
 
 GRAMMAR = (bundled_folder("grammars") / "pde.lark").read_text(encoding="utf-8")
 

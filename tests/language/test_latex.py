@@ -6,8 +6,8 @@ import re
 import pytest
 
 from pdedsl.language import load, parse, to_latex
-from pdedsl.language.mathematics import typeset
-from pdedsl.language.names import name_latex
+from pdedsl.language.printing.mathematics import typeset
+from pdedsl.language.printing.names import name_latex
 
 AWKWARD = ["Tabs", "uprime", "xdot", "kbar", "what", "vnorm", "Ccal", "_a", "a_", "a__b", "_", "Beta", "λhat", "温度"]
 # The name is in turn a coordinate, the time, a parameter, an unknown and an inferred constant.

@@ -5,8 +5,8 @@ import pytest
 import sympy
 
 import pdedsl
-from pdedsl.language.abridging import folded
-from pdedsl.language.mathematics import typeset
+from pdedsl.language.printing.abridging import folded
+from pdedsl.language.printing.mathematics import typeset
 
 
 def read(markup):

@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from pdedsl.language import ModelError, limits, load, parse
+from pdedsl.language import ModelError, load, parse
+from pdedsl.language.syntax import limits
 from pdedsl.problem import MEASURED
 
 MODEL = "domain x in [0, pi]\nparameter mu in [1, 2]\nunknown u, a\nequation a*u_xx = mu\nboundary u = 0\n"

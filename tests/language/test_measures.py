@@ -1,9 +1,9 @@
 import pytest
 
-from pdedsl.geometry import Box
-from pdedsl.grids import Grid
 from pdedsl.language import ModelError, load, parse, to_text
 from pdedsl.problem import Measure
+from pdedsl.problem.geometry import Box
+from pdedsl.problem.grids import Grid
 
 HEAT = "domain x in [0, 1]\ntime t in [0, 2]\nunknown u\nexact u = 0\nequation u_t = u_xx\ninitial u = 0\n"
 

@@ -6,7 +6,7 @@ import pytest
 
 from pdedsl.errors import InputError
 from pdedsl.language import ModelError, load, parse
-from pdedsl.resources import bundled_models
+from pdedsl.support.resources import bundled_models
 
 HERE = Path(__file__).parent
 LINE = "domain x in [0, 1]\nunknown u\nboundary u = 0\n"

@@ -6,9 +6,9 @@ import pytest
 import sympy
 
 from pdedsl.language import expression_text, load, parse, to_latex, to_text
-from pdedsl.language.numeric import Values
+from pdedsl.language.symbolic.numeric import Values
 from pdedsl.problem import MEASURED, VOLUME, AtRows
-from pdedsl.resources import bundled_models
+from pdedsl.support.resources import bundled_models
 
 HERE = Path(__file__).parent
 MODELS = [*sorted((HERE / "valid").glob("*.pde")), *bundled_models().values()]

@@ -3,9 +3,9 @@ from fractions import Fraction
 import pytest
 import sympy
 
-from pdedsl.geometry import Ball, Box, Difference, Intersection, Plane, Polygon, Product, Union
 from pdedsl.language import ModelError, load, parse
 from pdedsl.problem import AtPoint, AtTime, Inside, OnBoundary, Selection
+from pdedsl.problem.geometry import Ball, Box, Difference, Intersection, Plane, Polygon, Product, Union
 
 SQUARE = "domain x in [0, 1], y in [0, 2]\nunknown u\nequation laplace(u) = 1\n"
 UNIT_BALL = Ball((0, 0), 1)

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import pdedsl
-from pdedsl.engine.batches import evaluate
+from pdedsl.engine.loss.residuals import evaluate
 from pdedsl.language import read_expression
 from pdedsl.lowering import lower, lower_formula
 from pdedsl.lowering.features import features_of, note_on_features

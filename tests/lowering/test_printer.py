@@ -7,8 +7,8 @@ import sympy
 import torch
 
 import pdedsl
-from pdedsl.engine.batches import field_gradients
-from pdedsl.language.algebra import FUNCTIONS
+from pdedsl.engine.loss.residuals import field_gradients
+from pdedsl.language.symbolic.algebra import FUNCTIONS
 from pdedsl.lowering import lower
 from pdedsl.lowering.printer import TorchPrinter
 

@@ -7,7 +7,7 @@ import pytest
 import sympy
 import torch
 
-from pdedsl.engine.records import Stage
+from pdedsl.engine.estimate.records import Stage
 from pdedsl.report.fields import draw_fields
 from pdedsl.report.history import draw_cross_entropy, draw_history
 from pdedsl.report.panels import frame, panel_grid

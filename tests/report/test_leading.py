@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from pdedsl.engine.records import Stage
+from pdedsl.engine.estimate.records import Stage
 from pdedsl.report.leading import leading_history
 
 RESIDUALS = [1, 2, 1e-3, 0.5, math.nan, 1e-4]

@@ -10,9 +10,9 @@ import pytest
 import sympy
 import torch
 
-from pdedsl.engine.network import Network
-from pdedsl.engine.records import Stage
-from pdedsl.report.accuracy import FieldError
+from pdedsl.accuracy.exact import FieldError
+from pdedsl.engine.ansatz.network import Network
+from pdedsl.engine.estimate.records import Stage
 from pdedsl.report.page import write_report
 
 AWKWARD = r"""</pre><script>alert("1")</script> $\oops$ &amp; {{ 7*7 }} 熱"""
@@ -90,11 +90,11 @@ def test_text_from_the_model_stays_text(report):
 def test_a_failed_run_says_so_first_and_replaces_an_earlier_report(plate, tmp_path):
     (tmp_path / "figures").mkdir()
     (tmp_path / "figures/cross-entropy.pdf").touch()
-    tensors = {name: torch.full_like(tensor, math.nan).float() for name, tensor in plate.network.tensors().items()}
+    tensors = {name: torch.full_like(tensor, math.nan).float() for name, tensor in plate.ansatz.tensors().items()}
     failed = replace(
         plate,
         problem=replace(plate.problem, exact={"u": sympy.log(plate.problem.space[0] - 1)}),
-        network=Network.restored(plate.network.architecture(), tensors),
+        network=Network.restored(plate.ansatz.architecture(), tensors),
         samples=plate.samples.float()[:0],
         stage_samples=(),
         history=[Stage(0, 0, 0.0, 1e300, 5, 9, math.inf, 0.0), Stage(1, 9, 0.1, math.nan, 5, 9, 3.0, -1.0, math.inf)],

@@ -6,10 +6,10 @@ import pytest
 
 import pdedsl
 from pdedsl import testing
-from pdedsl.engine.jets import Channels
+from pdedsl.engine.taylor.jets import Channels
 from pdedsl.engine.terms import Site
-from pdedsl.geometry import Listed
 from pdedsl.lowering import system
+from pdedsl.problem.geometry import Listed
 
 FIELDS, NETWORK, JACOBIAN, EXACT, PERTURBED = "smooth fields", "a network", "Jacobian", "exact solution", "perturbed"
 MODEL = """
@@ -93,7 +93,7 @@ def test_shares_that_are_ignored_are_caught(plant):
 
 
 def test_measurements_that_slip_a_row_are_caught(monkeypatch):
-    monkeypatch.setattr("pdedsl.regions.Listed", lambda points, values: Listed(points[:-1], values[1:]))
+    monkeypatch.setattr("pdedsl.problem.regions.Listed", lambda points, values: Listed(points[:-1], values[1:]))
     assert caught_by(pdedsl.load("infer_diffusivity")) == {FIELDS, NETWORK}
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import pdedsl
 from pdedsl import testing
-from pdedsl.resources import bundled_models
+from pdedsl.support.resources import bundled_models
 
 MODELS = {
     "order eight": """

@@ -1,0 +1,1 @@
+"""Trial functions: what they all offer, and the neural network."""

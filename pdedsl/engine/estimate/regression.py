@@ -1,0 +1,43 @@
+"""Standard errors of a least-squares fit to several tables, each with a noise of its own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pdedsl.engine.balancing.noise import row_variance
+from pdedsl.engine.sampling.validation import Validation
+
+_LEAST_SPARE_ROWS = 2.5  # with fewer, one standard error covers the truth under 60% of the time
+_MOST_FROM_UNTOLD = 0.01  # the say that a table of unknown noise may have in a constant whose error is stated
+
+
+@dataclass(frozen=True)
+class Fit:
+    leverages: Sequence[Tensor]  # each table's rows of the Jacobian, where the Gauss-Newton matrix is the identity
+    variances: Tensor  # of one weighted row of each
+    is_untold: Tensor  # for each, whether the fit has absorbed so many of its rows that its noise cannot be told
+
+    @staticmethod
+    def of(tables: Sequence[Validation], leverages: Sequence[Tensor]) -> "Fit":
+        absorbed = torch.stack([leverage.square().sum() for leverage in leverages])  # the hat matrix's trace
+        rows, variances = absorbed.new_tensor([(len(table.points), row_variance(table)) for table in tables]).T
+        spare = rows - absorbed
+        return Fit(leverages, variances * rows / spare.clamp(min=1), (absorbed > 0.5) & (spare < _LEAST_SPARE_ROWS))
+
+    @property
+    def tells_its_noise(self) -> bool:
+        return not self.is_untold.any()
+
+    @property
+    def deviation(self) -> Tensor:
+        """Of a row of the noisiest table."""
+        return self.variances.max().sqrt()
+
+    def standard_error(self, whitened_unit: Tensor) -> tuple[Tensor, bool]:
+        """Of one weight, and whether it is known. Each table's variance counts as far as that table decides it."""
+        parts = torch.stack([(leverage @ whitened_unit).square().sum() for leverage in self.leverages])
+        shares = (parts / parts.sum()).nan_to_num(1 / len(parts))
+        is_known = bool(shares[self.is_untold].sum() < _MOST_FROM_UNTOLD)
+        return whitened_unit.norm() * (shares @ self.variances).sqrt(), is_known

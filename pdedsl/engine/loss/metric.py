@@ -1,0 +1,75 @@
+"""The norm in which a Gauss-Newton step is kept short.
+
+A sharp unit far from the origin has huge weights that must move together. So in the first layer a step is measured
+by how much it changes each unit's input where that unit is not saturated, which does not depend on place or width.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from pdedsl.engine.ansatz.network import OUTPUT, PROJECTION, Network
+from pdedsl.engine.loss.residuals import TrainingSet
+from pdedsl.engine.terms import Expression
+
+# Against the plain length of the step in the other layers, without and with a projection.
+_FIRST_LAYER_WEIGHTS = 0.3, 0.03
+_MOST_POINTS = 2000
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A positive definite matrix over the weights: a leading block, and then a diagonal."""
+
+    leading: Tensor
+    diagonal: Tensor
+
+    def times(self, vector: Tensor) -> Tensor:
+        return torch.cat([self.leading @ vector[: len(self.leading)], self.diagonal * vector[len(self.leading) :]])
+
+    def added_to(self, matrix: Tensor, factor: float) -> Tensor:
+        total, split = matrix.clone(), len(self.leading)
+        total[:split, :split].add_(self.leading, alpha=factor)
+        total.diagonal()[split:].add_(self.diagonal, alpha=factor)
+        return total
+
+    @cached_property
+    def root(self) -> Tensor:
+        """Rows whose Gram matrix it is."""
+        return torch.block_diag(torch.linalg.cholesky_ex(self.leading).L.T, self.diagonal.sqrt().diag())
+
+
+def step_metric(network: Network, values: Expression, sets: Sequence[TrainingSet], caution: float) -> Metric:
+    points = torch.cat([whole.points.sites[:, 0] for whole in sets])
+    inputs = network.prepared(values, points[:: 1 + len(points) // _MOST_POINTS])
+    done = network.forward(values.channels, inputs, reversible=True)
+    first = network.hidden[0]
+    z = done.traces[first].z[0]
+    activity = torch.ones_like(z) if network.first_activation == "sine" else (1 + z.square()) ** -2
+    activity *= _FIRST_LAYER_WEIGHTS[PROJECTION in network.layers] / activity.sum(0)
+    stacks = [_second_moments(done.inputs[first][0], activity, 1e-6)]
+    if PROJECTION in network.layers:
+        # A linear form reaches the units through its square.
+        reach = activity @ network.layers[first][:, -1 - len(network.layers[PROJECTION]) : -1].square()
+        reach *= done.traces[PROJECTION].derivatives[1].square()
+        stacks.insert(0, _second_moments(done.inputs[PROJECTION][0], reach, 0.1))
+    leading, diagonal = _block_diagonal(stacks), torch.ones_like(network.blocks.vector)
+    network.blocks.views(diagonal)[OUTPUT][:, -1] = caution
+    return Metric(leading, diagonal[len(leading) :])
+
+
+def _block_diagonal(stacks: Sequence[Tensor]) -> Tensor:
+    """From stacks of blocks, without a copy for each block."""
+    return torch.block_diag(*(stack.permute(1, 2, 0).diag_embed(0, 0, 2).flatten(2).flatten(0, 1) for stack in stacks))
+
+
+def _second_moments(inputs: Tensor, weights: Tensor, ridge: float) -> Tensor:
+    """For each column of weights, the weighted second moments of the inputs and the bias."""
+    inputs = pad(inputs, (0, 1), value=1.0)
+    moments = (weights.T[:, :, None] * inputs).mT @ inputs
+    moments.diagonal(dim1=1, dim2=2).mul_(1 + 1e3 * torch.finfo(inputs.dtype).eps).add_(ridge)
+    return moments

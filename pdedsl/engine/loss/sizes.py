@@ -1,0 +1,177 @@
+"""The sizes that the user did not give, from the structure of the problem and the device."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+
+from torch import Tensor
+
+from pdedsl.engine.ansatz.network import PRODUCTS, Network
+from pdedsl.engine.loss.cost_model import factorisation_cost, jacobian_cost, pass_cost
+from pdedsl.engine.loss.jacobian import KEPT_SHARE
+from pdedsl.engine.runtime.hardware import Hardware, hardware_of
+from pdedsl.engine.terms import System, Term
+from pdedsl.errors import InputError
+from pdedsl.settings import Settings
+
+_ALLOWANCE = 3.4e12
+_POINTS_A_WEIGHT = 2.0
+_MOST_REDUNDANCY = 2.5
+_CONDITION_SHARE = 0.35
+_ROWS_A_PRODUCT = 1.4
+_MOST_WEIGHTS = 300_000  # beyond which the error estimate would take minutes
+_LEAST_CANDIDATES, _MOST_CANDIDATES = 4, 16  # for each training point
+
+
+@dataclass(frozen=True)
+class Sizes:
+    system: System
+    settings: Settings
+    like: Tensor  # has the solve's device and dtype
+
+    @property
+    def hardware(self) -> Hardware:
+        return hardware_of(self.like)
+
+    @property
+    def grows(self) -> bool:
+        """Gauss-Newton starts with a small network, whose steps are cheap, and widens it when progress slows."""
+        settings = self.settings
+        return settings.width is None and settings.optimizer == "gauss-newton" and settings.network != "mlp"
+
+    def depth(self, kind: str) -> int:
+        """Sharp features gain from depth, and waves from width."""
+        return self.settings.depth or (2 if kind in ("sine", "products") else 4)
+
+    def first_width(self, kind: str) -> int:
+        if self.grows:
+            return round({"sine": 16, "products": 4}.get(kind, 9) * self.hardware.breadth) + self.system.unknowns - 1
+        for_adam = 32 if self.hardware.is_broad else 9
+        width = for_adam if self.settings.optimizer == "adam" else 16
+        return self.settings.width or round(width * self.hardware.breadth)
+
+    @property
+    def allowance(self) -> float:
+        """More for more unknowns, and for more than ten inputs."""
+        return _ALLOWANCE * min(2, math.sqrt(self.system.unknowns)) * min(5, max(1, len(self.system.low) / 10))
+
+    @property
+    def stages(self) -> float:
+        return self.settings.stages or math.inf
+
+    @property
+    def selections(self) -> int:
+        """Sets of points a stage. In low dimension a network soon learns to hide its residual between them."""
+        return 2 if self.hardware.is_broad else 5 if len(self.system.low) <= 4 else 3
+
+    @property
+    def epochs(self) -> int:
+        """Adam's passes over the points in a stage."""
+        return self.settings.epochs or (500 if self.hardware.is_broad else 60)
+
+    @property
+    def batch(self) -> int:
+        """Where a step's cost goes with its points, many cheap steps gain more than a few exact ones."""
+        return self.settings.batch or self._adam_points // (1 if self.hardware.is_broad else 8)
+
+    @property
+    def _adam_points(self) -> int:
+        return round(2000 * self.hardware.breadth**2)
+
+    def points(self, term: Term, network: Network) -> int:
+        """Training points."""
+        if self.settings.points:
+            return self._share(term, self.settings.points)
+        if self.settings.optimizer == "adam":
+            return self._share(term, max(self.batch, self._adam_points))
+        return self.points_for(term, network, network.size * (1 + self.hardware.is_broad))
+
+    def added_points(self, term: Term, network: Network, held: int) -> int:
+        """For a stage of a sampler that keeps its earlier points."""
+        return max(self.points(term, network) // 8, self.points(term, network) - held)
+
+    def points_for(self, term: Term, network: Network, weights: int) -> int:
+        """Enough to pin down that many of its weights. An equation reads next to nothing of a quadratic form."""
+        of_form = weights * math.prod(network.blocks.shapes.get(PRODUCTS, [0])) / network.size
+        interior_points = _POINTS_A_WEIGHT * (weights - of_form) / self._worth_of_a_point
+        return self._share(term, interior_points, _ROWS_A_PRODUCT * of_form)
+
+    def _share(self, term: Term, interior_points: float, more_rows: float = 0) -> int:
+        """Every condition gets as many points, however small its part of the boundary."""
+        if term.interior or term.rules or not term.region.cube_dimension:
+            return term.at_most(32 * min(4, term.region.cube_dimension) if term.rules else round(interior_points))
+        rows = _CONDITION_SHARE * interior_points * self._worth_of_a_point + more_rows
+        return max(32, round(rows / self._components(interior=False)))
+
+    @property
+    def _worth_of_a_point(self) -> float:
+        """In independent rows. The components of one point say much the same of the weights that they share."""
+        components = self._components(interior=True)
+        return max(math.sqrt(components), components / _MOST_REDUNDANCY)
+
+    def _components(self, interior: bool) -> int:
+        sampled = [
+            term
+            for term in self.system.terms
+            if term.region.cube_dimension and not term.rules and term.interior == interior
+        ]
+        return sum(term.expression.components for term in sampled)
+
+    def candidates(self, term: Term, network: Network) -> int:
+        """As many as can be looked at for about the cost of a step."""
+        points = max(self.points(term, network), self.points_for(term, network, min(network.size, 1000)))
+        multiple = jacobian_cost(term, points, network, network.size) / pass_cost(term, points, network)
+        if self.settings.optimizer == "adam":
+            multiple = 0
+        return term.at_most(round(points * min(_MOST_CANDIDATES, max(_LEAST_CANDIDATES, multiple))))
+
+    @property
+    def most_for_estimate(self) -> int:
+        """Weights that the error estimate corrects. Its time is the bound, and not its memory."""
+        return math.isqrt(int(self.hardware.memory / 320))
+
+    def step_cost(self, network: Network) -> float:
+        costs = (
+            jacobian_cost(term, points, network, network.size) + 6 * pass_cost(term, points, network)
+            for term in self.system.terms
+            for points in [self.points(term, network)]
+        )
+        return sum(costs) + 1.4 * factorisation_cost(network.size, network)
+
+    def bytes_needed(self, network: Network) -> float:
+        """A few square matrices, a bounded part of the Jacobian, and the rest in proportion to the points."""
+        numbers, inputs = 0, len(self.system.low)
+        for term in self.system.terms:
+            channels = len(term.expression.channels)
+            channels -= (len(term.expression.channels.slope_axes) - 1) * network.is_diagonal(term.expression)
+            jet = channels * (len(network.centre) + len(network.forms))
+            # Drawing the next candidates, through flows, takes several copies beside the last ones.
+            candidate = 10 * inputs + 50 + 4 * len(term.expression.channels) * self.system.unknowns**2
+            numbers += term.site_count * (
+                2 * jet * self.points(term, network) + candidate * self.candidates(term, network)
+            )
+        if self.settings.optimizer == "adam":
+            numbers += 60 * network.size + 3 * min(network.size, self.most_for_estimate) ** 2
+        else:
+            numbers += 8 * network.size**2
+        return numbers * self.like.element_size() + KEPT_SHARE * self.hardware.memory
+
+    def fits(self, network: Network) -> bool:
+        return network.size <= _MOST_WEIGHTS and self.bytes_needed(network) <= self.hardware.memory
+
+    def refuse_if_too_large(self, network: Network) -> None:
+        if self.fits(network):
+            return
+
+        def with_points(points: int) -> Sizes:
+            return replace(self, settings=replace(self.settings, points=points))
+
+        asked = max(self.points(term, network) for term in self.system.terms)
+        width = bisect_left(range(1, network.width), True, key=lambda width: not self.fits(network.outline(width)))
+        points = bisect_left(range(1, asked), True, key=lambda points: not with_points(points).fits(network))
+        ways = [f"width {width}"] * (width >= 2) + [f"{points} points"] * (points >= 16)
+        needed, memory = self.bytes_needed(network) / 1e9, self.hardware.memory / 1e9
+        cause = f"and {asked} points would need {needed:.3g} GB, and the limit is {memory:.3g} GB"
+        cause = cause if needed > memory else f"are past the limit of {_MOST_WEIGHTS}"
+        cure = f"{' or '.join(ways)} would fit" if ways else "lower both the width and the points"
+        raise InputError(f"{network.size} weights {cause}; {cure}")

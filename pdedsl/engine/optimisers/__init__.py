@@ -1,0 +1,1 @@
+"""Optimisers and linear solvers. They see vectors and matrices, and know nothing of equations."""

@@ -1,0 +1,1 @@
+"""Devices, ranks, random numbers, CUDA graphs, serialisation and the budget of work."""

@@ -1,0 +1,1 @@
+"""Where points go: KRnet, proposals, annealed importance sampling, DAS and its baselines."""

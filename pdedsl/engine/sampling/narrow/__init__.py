@@ -1,0 +1,1 @@
+"""Locates narrow sources, coefficients and conditions by interval arithmetic."""

@@ -1,0 +1,105 @@
+"""A term's residual at fresh candidate points: it judges the network, trains the flow, and picks the next points."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from pdedsl.engine.ansatz.protocol import Ansatz
+from pdedsl.engine.loss.residuals import Points, residual_at, weighted_rows
+from pdedsl.engine.loss.scales import Scales
+from pdedsl.engine.runtime.ranks import Ranks
+from pdedsl.engine.sampling.annealing import log_square, log_target
+from pdedsl.engine.sampling.blending import Blend
+from pdedsl.engine.sampling.proposal import Draw
+from pdedsl.engine.terms import System, Term
+
+
+def points_of(system: System, term: Term, draw: Draw) -> Points:
+    return points_at(system, term, draw.points, draw.normals)
+
+
+def points_at(system: System, term: Term, points: Tensor, normals: Tensor | None) -> Points:
+    count = len(term.sites)
+    low, high = points.new_tensor([system.low, system.high])
+    # Just far enough that rounding cannot put a site back on the surface.
+    gap = 100 * torch.finfo(points.dtype).eps * torch.maximum(low.abs(), high.abs())
+    if count > 1 and normals is not None:
+        sides = points.new_tensor([site.side for site in term.sites])[:, None]
+        points = (points[:, None] + sides * (gap * normals)[:, None]).flatten(0, 1)
+        normals = normals.repeat_interleave(count, 0)
+    if term.rules:
+        nodes, shares, count = (
+            points.new_tensor(term.rules[0].nodes),
+            points.new_tensor(term.rules[0].shares),
+            term.site_count,
+        )
+        normals = shares.repeat(len(points))[:, None]
+        points = torch.cat([nodes.repeat(len(points), 1), points[:, system.space :].repeat_interleave(count, 0)], 1)
+    data = term.expression.data(points, normals)
+    if not term.rules and not data.isfinite().all():
+        # A formula such as x*log(x) has a limit on the boundary, but no value there.
+        inward = ((low + high) / 2 - points).sign() if normals is None else -normals
+        data = torch.where(data.isfinite(), data, term.expression.data(points + gap * inward, normals))
+    return Points(points.unflatten(0, (-1, count)), data.unflatten(0, (-1, count)))
+
+
+@dataclass(frozen=True)
+class Validation:
+    term: Term
+    draw: Draw
+    points: Points
+    row_weights: Tensor
+    residual: Tensor  # (point, component), times the row weights
+    blend: Blend
+
+    @staticmethod
+    def at_guess(term: Term, draw: Draw, points: Points, scales: Scales) -> "Validation":
+        """The residual of constant fields: the data that drives the problem."""
+        row_weights = scales.row_weights(term, points)
+        values = scales.at_guess(term.expression, points.data.flatten(0, 1)).unflatten(0, (len(points), -1))
+        # A table drives the problem as much as ever, however little it weighs by now.
+        residual = (values * weighted_rows(term, row_weights)).sum(1) / scales.trust.get(term.label, 1)
+        blend = Blend.at_guess(draw, residual)
+        return Validation(term, draw.blended(blend.eased_in(draw, residual)), points, row_weights, residual, blend)
+
+    def rescaled(self, scales: Scales) -> "Validation":
+        """The same points, at rest."""
+        return Validation.at_guess(self.term, self.draw, self.points, scales)
+
+    def under(self, ansatz: Ansatz, ranks: Ranks) -> "Validation":
+        residual = residual_at(self.term, self.points, self.row_weights, ansatz, ranks)
+        return replace(self, draw=self.draw.blended(self.blend.eased_in(self.draw, residual)), residual=residual)
+
+    def fully_blended(self) -> "Validation":
+        return replace(self, draw=self.draw.blended(self.blend.log_factor))
+
+    def by_measure(self, index: int) -> "Validation":
+        """Under the region's own measure (0) or that for its small parts (-1), and not a blend of them."""
+        return replace(self, draw=replace(self.draw, log_weights=self.draw.log_measures[index]))
+
+    @cached_property
+    def weights(self) -> Tensor:
+        return self.draw.log_weights.exp()
+
+    @cached_property
+    def loss(self) -> float:
+        """The mean square of the residual over the term's whole region."""
+        loss = float(self.weights @ self.residual.square().sum(-1))
+        return loss if math.isfinite(loss) else math.inf
+
+    @cached_property
+    def mean_size(self) -> float:
+        """The mean of the residual's size, in which a thin spike counts for little."""
+        return float(self.weights @ self.residual.norm(dim=-1)) if math.isfinite(self.loss) else math.inf
+
+    @cached_property
+    def log_height(self) -> Tensor:
+        return log_square(self.residual)
+
+    @cached_property
+    def shares(self) -> Tensor:
+        """Each point's share of the loss."""
+        return log_target(self.draw, self.log_height).softmax(0)

@@ -1,0 +1,1 @@
+"""Taylor-mode differentiation: jets of derivatives, carried forward through pointwise functions."""

@@ -1,0 +1,1 @@
+"""A problem as text, LaTeX and MathML."""

@@ -1,0 +1,1 @@
+"""Algebra and calculus on expressions, and their values at probe points."""

@@ -1,0 +1,1 @@
+"""From text to located trees, and the errors that point into the text."""

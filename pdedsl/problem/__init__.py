@@ -1,0 +1,43 @@
+"""What the front end hands on: a problem, and the geometry beneath it."""
+
+from pdedsl.problem.description import (
+    MEASURED,
+    VOLUME,
+    AcrossInterface,
+    AtPoint,
+    AtRows,
+    AtTime,
+    Formula,
+    Inside,
+    Kink,
+    Measure,
+    OnBoundary,
+    OverSpace,
+    Parameter,
+    Partial,
+    Place,
+    Problem,
+    Selection,
+    Term,
+)
+
+__all__ = [
+    "MEASURED",
+    "VOLUME",
+    "AcrossInterface",
+    "AtPoint",
+    "AtRows",
+    "AtTime",
+    "Formula",
+    "Inside",
+    "Kink",
+    "Measure",
+    "OnBoundary",
+    "OverSpace",
+    "Parameter",
+    "Partial",
+    "Place",
+    "Problem",
+    "Selection",
+    "Term",
+]

@@ -1,1 +1,0 @@
-"""Takes a solution out of pdedsl: as values in files, as a torch program, and as a display in a notebook."""
