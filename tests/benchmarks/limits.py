@@ -13,7 +13,7 @@ from timing import median_seconds
 
 import pdedsl
 from pdedsl.engine.ansatz.initialisation import empty_network, glorot_network
-from pdedsl.engine.loss import jacobian as rows
+from pdedsl.engine.loss.jacobian import Rows
 from pdedsl.engine.loss.residuals import TrainingSet
 from pdedsl.engine.loss.sizes import Sizes
 from pdedsl.engine.optimisers.state import OptimizerMemory
@@ -27,10 +27,10 @@ from pdedsl.lowering import lower
 
 PARTS = {
     "steps": (gauss_newton.GaussNewton, "improve"),
-    "Jacobian": (rows.Rows, "linearise"),
+    "Jacobian": (Rows, "linearise"),
     "Gram products": (gauss_newton, "lower_gram"),
     "factorisations": (gauss_newton._Linearisation, "rough_factor"),
-    "trial passes": (rows.Rows, "residual"),
+    "trial passes": (Rows, "residual"),
     "flow fitting": (Flow, "fitted"),
     "error estimate": (training.Training, "estimate"),
 }

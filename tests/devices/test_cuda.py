@@ -35,7 +35,7 @@ def weights(solution):
 def test_steps_from_the_same_start_agree(name, monkeypatch):
     problem, random = pdedsl.load(name), Random(0, CPU, torch.float64)
     system = lower(problem).system
-    start = pdedsl.solve(problem, device="cpu", stages=1, width=5, depth=2).network
+    start = pdedsl.solve(problem, device="cpu", stages=1, width=5, depth=2).ansatz
     points = [points_of(system, term, Proposal(term.region).draw(term.at_most(600), random)) for term in system.terms]
 
     def improved(device):
@@ -99,7 +99,7 @@ def test_a_run_opens_and_resumes_on_another_device(first, second, tmp_path):
     begun = pdedsl.solve(problem, device=first, stages=1, out=tmp_path, allow_failed=True, **SMALL)
     assert pdedsl.open_run(tmp_path, allow_failed=True)(points) == pytest.approx(begun(points), abs=1e-11)
     resumed = pdedsl.solve(problem, device=second, stages=4, out=tmp_path, resume=True)
-    assert resumed.network.blocks.vector.device.type == second
+    assert resumed.ansatz.blocks.vector.device.type == second
     assert resumed.errors["u"].relative_l2 < begun.errors["u"].relative_l2 / 3
     if first == second:
         assert weights(resumed).equal(weights(pdedsl.solve(problem, device=first, stages=4, **SMALL)))

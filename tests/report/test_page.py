@@ -94,7 +94,7 @@ def test_a_failed_run_says_so_first_and_replaces_an_earlier_report(plate, tmp_pa
     failed = replace(
         plate,
         problem=replace(plate.problem, exact={"u": sympy.log(plate.problem.space[0] - 1)}),
-        network=Network.restored(plate.ansatz.architecture(), tensors),
+        ansatz=Network.restored(plate.ansatz.architecture(), tensors),
         samples=plate.samples.float()[:0],
         stage_samples=(),
         history=[Stage(0, 0, 0.0, 1e300, 5, 9, math.inf, 0.0), Stage(1, 9, 0.1, math.nan, 5, 9, 3.0, -1.0, math.inf)],

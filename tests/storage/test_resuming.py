@@ -12,7 +12,7 @@ import safetensors.torch
 
 import pdedsl
 from pdedsl.engine import loop
-from pdedsl.engine.runtime import budget as work
+from pdedsl.engine.runtime import budget
 from pdedsl.engine.strategy import progress
 from pdedsl.storage import runs
 from pdedsl.storage.checkpoints import read_checkpoint
@@ -134,7 +134,7 @@ def test_a_solve_stopped_within_a_stage_is_usable_and_resumes(cause, whole, tmp_
     if cause == "interrupted":
         stopped = solved(tmp_path, progress=seen.append, interrupted=is_due)
     else:
-        monkeypatch.setattr(work, "time", SimpleNamespace(monotonic=lambda: 100 * is_due()))
+        monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: 100 * is_due()))
         stopped = solved(tmp_path, progress=seen.append, max_time=50)
     assert cause in stopped.message
     assert len(read_checkpoint(tmp_path).history) == len(stopped.history) - 1

@@ -45,8 +45,8 @@ def results(**common):
             after_one_step(MIXED, True, **common),
             after_one_step(MEAN, **common),
         ],
-        "adam": [pdedsl.solve(pdedsl.parse(MIXED), **s, **common).network.blocks.vector for s in (adam, paper)],
-        "peak": (peak.network.blocks.vector, peak.errors["u"].relative_l2, peak.estimated_error),
+        "adam": [pdedsl.solve(pdedsl.parse(MIXED), **s, **common).ansatz.blocks.vector for s in (adam, paper)],
+        "peak": (peak.ansatz.blocks.vector, peak.errors["u"].relative_l2, peak.estimated_error),
     }
 
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import pdedsl
-from pdedsl.engine.loss import jacobian as rows
+from pdedsl.engine.ansatz.network import Network
 from pdedsl.engine.loss.metric import Metric
 from pdedsl.engine.optimisers.factors import lower_gram
 from pdedsl.engine.optimisers.state import OptimizerMemory
@@ -35,11 +35,11 @@ def last_call():
 @pytest.mark.parametrize("lost_in_rounding", [0, 1e9], ids=["Cholesky", "Cholesky QR"])
 def test_rows_that_are_not_kept_give_the_same_steps(last_call, monkeypatch, lost_in_rounding):
     earlier, network, sets, _ = last_call
-    monkeypatch.setattr("pdedsl.engine.loss.residuals.chunk_length", lambda network, expression: 37)
+    monkeypatch.setattr(Network, "chunk_length", lambda network, expression: 37)
     count = sum(whole.rows for whole in sets)
 
     def moved(room):
-        monkeypatch.setattr(rows, "KEPT_SHARE", room * network.size * 8 / hardware.CPU.memory)
+        monkeypatch.setattr("pdedsl.engine.loss.jacobian.KEPT_SHARE", room * network.size * 8 / hardware.CPU.memory)
         memory = OptimizerMemory(damping=1e-3, lost_in_rounding=lost_in_rounding)
         optimizer = GaussNewton(memory, earlier._sizes, earlier._work)
         step = optimizer.improve(network, sets, 0).blocks.vector - network.blocks.vector

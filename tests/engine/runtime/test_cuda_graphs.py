@@ -8,8 +8,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import pdedsl
-from pdedsl.engine.runtime import cuda_graphs as replay
-from pdedsl.engine.runtime import hardware
+from pdedsl.engine.runtime import cuda_graphs, hardware
 
 aten = torch.ops.aten
 READS_BACK = {aten._local_scalar_dense, aten.nonzero, aten.equal, aten._linalg_check_errors}
@@ -57,11 +56,11 @@ def taped(function, arguments):
 )
 def test_replaying_gives_what_computing_does(model, chosen, monkeypatch):
     def weights():
-        return pdedsl.solve(pdedsl.load(model), device="cpu", stages=2, tol=0, **chosen).network.blocks.vector
+        return pdedsl.solve(pdedsl.load(model), device="cpu", stages=2, tol=0, **chosen).ansatz.blocks.vector
 
     computed, recordings = weights(), []
     monkeypatch.setattr(hardware, "CPU", replace(hardware.CPU, replays=True))
-    monkeypatch.setattr(replay, "record", lambda *given: recordings.append(given) or taped(*given))
+    monkeypatch.setattr(cuda_graphs, "record", lambda *given: recordings.append(given) or taped(*given))
     assert weights().equal(computed)
     assert len(recordings) >= 2
 

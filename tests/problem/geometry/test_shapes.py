@@ -102,5 +102,5 @@ def test_a_polygon_level_is_the_signed_distance():
 
 
 def test_importing_needs_no_heavy_library():
-    code = "import sys, pdedsl.geometry; sys.exit(bool({'torch', 'sympy', 'lark', 'scipy'} & set(sys.modules)))"
+    code = "import sys, pdedsl.problem.geometry; sys.exit(bool({'torch', 'sympy', 'lark', 'scipy'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

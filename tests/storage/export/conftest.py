@@ -28,7 +28,7 @@ def untrained(stored):
     def untrained(text, kind="quadratic"):
         problem = pdedsl.parse(text)
         system, samples = lower(problem).system, torch.zeros(1, len(problem.inputs))
-        parts = {"features": features_of(problem), "network": random_network(system, kind=kind), "samples": samples}
+        parts = {"features": features_of(problem), "ansatz": random_network(system, kind=kind), "samples": samples}
         return replace(stored("projection"), problem=problem, errors={}, **parts)
 
     return untrained

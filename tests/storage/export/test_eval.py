@@ -166,7 +166,7 @@ def test_a_replaced_file_keeps_its_link_and_permissions(run):
 
 
 def test_the_libraries_of_a_format_are_not_loaded_before_it_is_used():
-    script = "import sys, pdedsl.cli, pdedsl.solving, pdedsl.results.formats; print(*sys.modules)"
+    script = "import sys, pdedsl.cli, pdedsl.solving, pdedsl.storage.export.formats; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"meshio", "openpyxl", "orjson"}.intersection(loaded)
 

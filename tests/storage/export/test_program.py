@@ -89,9 +89,9 @@ def test_an_expression_is_exported_with_a_description_and_can_be_differentiated(
 
 
 def test_a_network_in_single_precision_gives_single_precision(stored, tmp_path):
-    network = stored("projection").network
+    network = stored("projection").ansatz
     single = Network.restored(network.architecture(), {name: t.float() for name, t in network.tensors().items()})
-    write_program(replace(stored("projection"), network=single), tmp_path / "a.pt2")
+    write_program(replace(stored("projection"), ansatz=single), tmp_path / "a.pt2")
     values = torch.export.load(tmp_path / "a.pt2").module()(torch.zeros(3, 5, dtype=torch.float64))
     assert values.dtype == torch.float32
     assert values.numpy() == pytest.approx(stored("projection")(np.zeros((3, 5))), rel=1e-4)
