@@ -84,8 +84,7 @@ class ResidualTerm:
         if self._periodic_axis is not None:
             sites, data, signs = sites.repeat(1, 2, 1), data.repeat(1, 2, 1), [-1.0, 1.0]
             sites[:, 1, self._periodic_axis] = self._system.high[self._periodic_axis]
-        normals = None if term.measured else draw.normals  # a table's values come in their place
-        return Sample(self, draw.points, normals, draw.log_weights.exp(), sites, data, sites.new_tensor(signs))
+        return Sample(self, draw.points, draw.normals, draw.log_weights.exp(), sites, data, sites.new_tensor(signs))
 
     def _evaluate(self, model: Model, points: Tensor, data: Tensor) -> Tensor:
         expression, read = self._generated.expression, set(self._stated.partials.values())

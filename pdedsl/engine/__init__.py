@@ -21,7 +21,21 @@ from pdedsl.engine.sampling.validation import points_at, points_of
 from pdedsl.engine.strategy.presets import PRESETS
 from pdedsl.engine.strategy.state import Checkpoint
 from pdedsl.engine.taylor.jets import Axes, Channel, Channels, partial_channel
-from pdedsl.engine.terms import Bounding, Centre, Expression, Rule, Site, Subformula, System, Term, nodes_for
+from pdedsl.engine.terms import (
+    Bounding,
+    Centre,
+    Expression,
+    Jump,
+    Mean,
+    Pointwise,
+    Reduction,
+    Role,
+    Rule,
+    Subformula,
+    System,
+    Term,
+    nodes_for,
+)
 
 __all__ = [
     "ALONE",
@@ -38,16 +52,20 @@ __all__ = [
     "Checkpoint",
     "Draw",
     "Expression",
+    "Jump",
     "Loop",
+    "Mean",
     "Miss",
     "Network",
     "Outcome",
     "Points",
+    "Pointwise",
     "Proposal",
     "Random",
     "Ranks",
+    "Reduction",
+    "Role",
     "Rule",
-    "Site",
     "Stage",
     "Stored",
     "Subformula",

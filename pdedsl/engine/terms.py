@@ -1,7 +1,16 @@
-"""All that the engine knows about a problem: residual terms, each with its points and the derivatives it reads."""
+"""All that the engine knows about a problem: residual terms, each with its points and the derivatives it reads.
+
+A term is an expression e in the fields' jet, a region of points x, a role, and one of three reductions:
+
+    Pointwise   r(x) = e(x)
+    Jump        r(x) = e(x + 0·n) - e(x - 0·n), across a surface with the normal n
+    Mean        r(t) = Σ e(x_i, t) over the nodes of a quadrature rule, where e includes the node's share
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import ClassVar, Protocol
 
 import numpy as np
 from torch import Tensor
@@ -16,6 +25,20 @@ _MOST_NAMED = 12  # coordinates of a point in a message
 Bounding = Callable[[np.ndarray, np.ndarray], Boxes]
 
 
+class Data(Protocol):
+    def __call__(
+        self,
+        points: Tensor,
+        normals: Tensor | None = None,
+        measured: Tensor | None = None,
+        shares: Tensor | None = None,
+    ) -> Tensor:
+        """From points, (n, input), and their named columns to all that does not depend on the fields, (n, any).
+
+        A surface has `normals`, (n, input); a table, `measured` values, (n,); and quadrature nodes, `shares`, (n,).
+        """
+
+
 @dataclass(frozen=True)
 class Expression:
     """Generated code for some components, as functions of the points and of the fields' jets there."""
@@ -24,9 +47,7 @@ class Expression:
     components: int
     # Points (n, inputs) to the jet (channel, n, feature) of what the network is fed.
     features: Callable[[Tensor], Tensor]
-    # Points and normals to all that does not depend on the fields, (n, any); computed once for a set of points.
-    # Measured values, or shares in a mean, come in the place of the normals.
-    data: Callable[[Tensor, Tensor | None], Tensor]
+    data: Data  # computed once for a set of points
     # The fields' jet (channel, n, unknown) and the data to the components, (n, component).
     evaluate: Callable[[Tensor, Tensor], Tensor]
     is_plain: bool = False  # whether the features are just the inputs
@@ -61,7 +82,7 @@ class Site:
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """For a mean over space."""
+    """A quadrature rule for a mean over space."""
 
     region: Region
     nodes: np.ndarray  # (node, coordinate)
@@ -74,22 +95,65 @@ def nodes_for(region: Region) -> int:
 
 
 @dataclass(frozen=True)
+class Pointwise:
+    sites: ClassVar[Sequence[Site]] = (Site(1.0, 0),)
+
+
+@dataclass(frozen=True)
+class Jump:
+    sites: ClassVar[Sequence[Site]] = (Site(1.0, 1), Site(-1.0, -1))
+
+
+@dataclass(frozen=True)
+class Mean:
+    """Its site is repeated at each node of the first rule, in place of the point's own place in space."""
+
+    rules: Sequence[Rule]  # the second is for checking
+    sites: ClassVar[Sequence[Site]] = Pointwise.sites
+
+
+Reduction = Pointwise | Jump | Mean
+
+
+class Role(Enum):
+    EQUATION = auto()  # holds throughout the domain
+    INSTANT = auto()  # holds throughout space at one time, as initial and final conditions do
+    CONDITION = auto()  # holds on a boundary or an interface, at a point, or for a mean
+    MEASUREMENT = auto()  # holds at the rows of a table, up to their noise
+
+
+@dataclass(frozen=True)
 class Term:
     label: str
     expression: Expression
     region: Region
-    interior: bool
-    sites: Sequence[Site]
+    role: Role
+    reduction: Reduction
     subformulas: Sequence[Subformula] = ()
     # Those that read the fields' values too, which follow the inputs in their boxes.
     field_subformulas: Sequence[Subformula] = ()
     data_bounds: Sequence[Bounding] = ()  # of each source and coefficient
-    fills_space: bool = False  # it holds throughout space, at all times or at one
     is_linear: bool = False  # in the fields
-    measured: bool = False  # it holds at the rows of a table, up to their noise
-    # A term with rules has a site at each node of the first, in place of its point's own place in space.
-    # The second is for checking.
-    rules: Sequence[Rule] = ()
+
+    @property
+    def interior(self) -> bool:
+        return self.role is Role.EQUATION
+
+    @property
+    def fills_space(self) -> bool:
+        return self.role in (Role.EQUATION, Role.INSTANT)
+
+    @property
+    def measured(self) -> bool:
+        return self.role is Role.MEASUREMENT
+
+    @property
+    def sites(self) -> Sequence[Site]:
+        return self.reduction.sites
+
+    @property
+    def rules(self) -> Sequence[Rule]:
+        return self.reduction.rules if isinstance(self.reduction, Mean) else ()
 
     @property
     def site_count(self) -> int:
@@ -100,6 +164,10 @@ class Term:
         if not self.region.cube_dimension:
             return self.region.fixed_count
         return min(points, 128 * min(4, self.region.cube_dimension)) if self.rules else points
+
+    def for_checking(self) -> "Term":
+        """With a quadrature rule that training has not seen."""
+        return replace(self, reduction=Mean(self.rules[1:])) if self.rules else self
 
 
 @dataclass(frozen=True)
@@ -127,4 +195,4 @@ class System:
         return ", ".join(named if len(named) <= _MOST_NAMED else [*named[: _MOST_NAMED - 1], "...", named[-1]])
 
     def for_checking(self) -> "System":
-        return replace(self, terms=[replace(term, rules=term.rules[1:]) for term in self.terms])
+        return replace(self, terms=[term.for_checking() for term in self.terms])

@@ -15,7 +15,7 @@ from functools import reduce
 
 import torch
 '''
-_TAKEN = {"torch", "reduce", "float", "len", "points", "normals", "jet", "data", "like"}
+_TAKEN = {"torch", "reduce", "float", "len", "points", "normals", "measured", "shares", "jet", "data", "like"}
 
 
 class Function:
@@ -43,6 +43,9 @@ class Function:
             self._taken.add(name)
             self._names[symbol] = name
         return self._names[symbol]
+
+    def bind(self, symbol: sympy.Symbol, argument: str) -> None:
+        self._names[symbol] = argument
 
     def unpack(self, symbols: Iterable[sympy.Symbol], columns: str) -> None:
         if names := [self.name_of(symbol) for symbol in symbols]:

@@ -11,7 +11,7 @@ import sympy
 import torch
 from torch import Tensor
 
-from pdedsl.engine import Channel, Channels, Expression, Site, System, Term, nodes_for
+from pdedsl.engine import Channel, Channels, Expression, Jump, Mean, Pointwise, Reduction, Role, System, Term, nodes_for
 from pdedsl.lowering.centres import centres_of
 from pdedsl.lowering.features import Features, features_of
 from pdedsl.lowering.linearity import is_linear
@@ -35,9 +35,9 @@ from pdedsl.problem import Term as StatedTerm
 from pdedsl.problem.geometry import Array
 from pdedsl.problem.regions import Compiled, classical_derivative, domain_of, input_bounds, region_of
 
-_HERE = (Site(1.0, 0),)
-_JUMP = (Site(1.0, 1), Site(-1.0, -1))
-_SHARE = sympy.Dummy("share", real=True)  # of a node in a mean
+_ROLES = {Inside: Role.EQUATION, AtTime: Role.INSTANT, AtRows: Role.MEASUREMENT}  # all others are conditions
+_SHARE = sympy.Dummy("share", real=True)  # of a quadrature node in a mean
+_COLUMNS = {MEASURED: "measured", _SHARE: "shares"}
 
 
 @dataclass(frozen=True)
@@ -73,13 +73,14 @@ def lower(problem: Problem, features: Features | None = None) -> Lowered:
 
 def _lower_term(problem: Problem, term: StatedTerm, writer: "_Writer") -> Term:
     label, formula, place = f"line {term.line}: {term.statement}", term.residual, term.place
-    region, rules = region_of(problem, place, lambda tests: _for_any_array(writer.pointwise(tests))), []
+    region = region_of(problem, place, lambda tests: _for_any_array(writer.pointwise(tests)))
+    reduction: Reduction = Jump() if isinstance(place, AcrossInterface) else Pointwise()
     if isinstance(place, AtRows):
         label += f" ({', '.join(problem.fields[partial.unknown] for partial in term.partials.values())})"
     if isinstance(place, OverSpace) and problem.shape:
         nodes = nodes_for(region)
         (rule, _), (finer, volume) = quadrature(problem.shape, nodes, 0), quadrature(problem.shape, 2 * nodes, 1)
-        rules, means = [rule, finer], (part.xreplace({VOLUME: volume}) for part in formula.components)
+        reduction, means = Mean([rule, finer]), (part.xreplace({VOLUME: volume}) for part in formula.components)
         formula = Formula(tuple(_SHARE * part for part in means), formula.partials)
     expression = writer.expression(term.kind, formula, label)
     values = {partial.unknown: symbol for symbol, partial in formula.partials.items() if not partial.axes}
@@ -90,15 +91,12 @@ def _lower_term(problem: Problem, term: StatedTerm, writer: "_Writer") -> Term:
         label,
         expression,
         region,
-        interior=isinstance(place, Inside),
-        sites=_JUMP if isinstance(place, AcrossInterface) else _HERE,
+        _ROLES.get(type(place), Role.CONDITION),
+        reduction,
         subformulas=[part for part in parts if part.axes[-1] < len(problem.inputs)],
         field_subformulas=[part for part in parts if part.axes[-1] >= len(problem.inputs)],
         data_bounds=data_bounds(formula.components, problem.inputs),
-        fills_space=isinstance(place, Inside | AtTime),
         is_linear=is_linear(formula),
-        measured=isinstance(place, AtRows),
-        rules=rules,
     )
 
 
@@ -196,14 +194,14 @@ class _Writer:
         return self.module.define(function)
 
     def _reading_points(self, name: str, expressions: Sequence[sympy.Basic], comment: str = "") -> Function:
-        function = Function(name, "points, normals=None", "points[:, 0]", comment)
+        function = Function(name, "points, normals=None, measured=None, shares=None", "points[:, 0]", comment)
         read = set().union(*(expression.free_symbols for expression in expressions))
         if read.intersection(self._problem.inputs):
             function.unpack(self._problem.inputs, "points")
         if read.intersection(self._problem.normal):
             function.unpack(self._problem.normal, f"normals[:, :{len(self._problem.normal)}]")
-        for symbol in read.intersection([MEASURED, _SHARE]):
-            function.add(f"{function.name_of(symbol)} = normals[:, 0]  # it comes in the place of a normal")
+        for symbol, column in _COLUMNS.items():
+            function.bind(symbol, column)
         return function
 
     def _features_for(self, channels: Channels) -> Callable[[Tensor], Tensor]:

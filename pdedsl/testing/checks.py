@@ -134,8 +134,8 @@ def _refute(residuals: Residuals, fields: str, found: Tensor, expected: Bounded,
     if residuals.subject.generated.rules:
         named = ["all of space", *named[len(problem.space) :]]
     lines = {"fields": fields, "point": ", ".join(abridged(named))}
-    if normals is not None and residuals.subject.generated.measured:
-        lines["measured"] = f"{normals[point, 0]:.9g}"
+    if residuals.sample.measured is not None:
+        lines["measured"] = f"{residuals.sample.measured[point]:.9g}"
     elif normals is not None:
         entries = [f"{value + 0.0:.9g}" for value in normals[point, : len(problem.space)].tolist()]
         lines["normal"] = f"[{', '.join(abridged(entries))}]"

@@ -106,5 +106,5 @@ def _looked_up(table: AtRows, sample: Sample) -> Tensor:
     """The table's own values at the sample's points. Of several rows at one point, the nearest in value counts."""
     points, values = sample.points.new_tensor(table.points), sample.points.new_tensor(table.values)
     distances = (sample.points[:, None] - points).abs().amax(-1)
-    misses = (values - sample.normals).abs() if sample.normals is not None else distances
+    misses = (values - sample.measured[:, None]).abs() if sample.measured is not None else distances
     return values[torch.where(distances == distances.amin(1, keepdim=True), misses, math.inf).argmin(1)]

@@ -31,13 +31,15 @@ _POINTS_FOR_VOLUME = 50_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sample:
-    """Points of a term's set, (point, input), with the normals there if it is a surface, or the measured values."""
+    """Points of a term's set, (point, input), with the normals of a surface and the measured values of a table."""
 
     points: Tensor
     normals: Tensor | None
+    measured: Tensor | None = None
 
     def rows(self, selection: slice | Tensor) -> "Sample":
-        return Sample(self.points[selection], None if self.normals is None else self.normals[selection])
+        columns = (None if column is None else column[selection] for column in (self.normals, self.measured))
+        return Sample(self.points[selection], *columns)
 
     def __repr__(self) -> str:
         return f"<{len(self.points)} points>"
@@ -71,7 +73,7 @@ class Subject:
         if self.generated.measured:
             table = uniform_draw(self.generated.region, 1, seed)  # which gives every row
             shuffled = double_random(seed).uniform(len(table.points)).argsort()
-            return Sample(table.points, table.normals).rows(shuffled[:_MOST_POINTS])
+            return Sample(table.points, None, table.measured).rows(shuffled[:_MOST_POINTS])
         sample = self._sample_of(self.generated.region, self._peak_paths, seed)
         return sample.rows(slice(_MOST_MEANS)) if self.generated.rules else sample
 
@@ -105,7 +107,7 @@ class Subject:
 
     def sites(self, sample: Sample) -> Points:
         """Where the engine reads the fields for these points, with the generated data there."""
-        return points_at(self.system, self.generated, sample.points, sample.normals)
+        return points_at(self.system, self.generated, sample.points, sample.normals, sample.measured)
 
 
 def subjects_of(problem: Problem) -> list[Subject]:

@@ -42,7 +42,7 @@ def test_every_place_spans_the_parameters():
     problem = parse(FAMILY)
     assert {term.kind for term in problem.terms} == {"equation", "initial", "boundary", "constraint", "interface"}
     for term in problem.terms:
-        points, _, normals = Probes(problem).on(term.place)
+        points, _, normals, _ = Probes(problem).on(term.place)
         assert in_domain(problem, points).all()
         assert np.ptp(points[:, 3:], axis=0).min() > 0.9
         assert np.all(points[:, 2] == 3) == (term.kind == "initial")

@@ -26,6 +26,7 @@ boundary dn({u}) = {x}*{u}
         "torch jet like",
         "jet torch float",
         "points normals reduce",
+        "measured shares share",
         "len float datum",
         "common1 symbol α",
     ],

@@ -7,7 +7,7 @@ import pytest
 import pdedsl
 from pdedsl import testing
 from pdedsl.engine.taylor.jets import Channels
-from pdedsl.engine.terms import Site
+from pdedsl.engine.terms import Jump, Site
 from pdedsl.lowering import system
 from pdedsl.problem.geometry import Listed
 
@@ -77,7 +77,7 @@ def test_a_wrong_feature_is_caught(plant):
 
 
 def test_an_interface_read_from_one_side_is_caught(monkeypatch):
-    monkeypatch.setattr(system, "_JUMP", (Site(1.0, 1), Site(-1.0, 1)))
+    monkeypatch.setattr(Jump, "sites", (Site(1.0, 1), Site(-1.0, 1)))
     assert caught_by(pdedsl.parse(LAYERED)) == {FIELDS, NETWORK}
 
 
@@ -88,7 +88,7 @@ def test_a_wrong_volume_is_caught(monkeypatch):
 
 
 def test_shares_that_are_ignored_are_caught(plant):
-    plant("constraint_2_data", "normals(?!=)", "torch.full_like(normals, 1/256)")
+    plant("constraint_2_data", r"\):", "):\n    shares = torch.full_like(shares, 1/256)")
     assert caught_by(pdedsl.parse(DENSITY)) >= {FIELDS, NETWORK, EXACT}
 
 

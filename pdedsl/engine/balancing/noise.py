@@ -34,8 +34,8 @@ def looks_like_noise(validation: Validation) -> bool:
     def roughness(values: Tensor) -> float:
         return float((values - values[nearest]).square().sum() / 2 / values.square().sum())
 
-    assert validation.draw.normals is not None
-    signal = validation.draw.normals[::stride, 0] - validation.draw.normals[::stride, 0].mean()
+    assert validation.draw.measured is not None
+    signal = validation.draw.measured[::stride] - validation.draw.measured[::stride].mean()
     # Between probes so far apart that the measurements themselves are rough, only a small misfit may pass for noise.
     is_small = noise_of(validation) < _SMALL_MISFIT * float(signal.square().mean().sqrt())
     least = min(_LEAST_ROUGHNESS, 1 - _SMOOTH_BY_CHANCE / math.sqrt(len(points)))

@@ -14,7 +14,7 @@ from pdedsl.engine.sampling.annealing import focused, log_square
 from pdedsl.engine.sampling.krnet import Flow, normal_log_density
 from pdedsl.engine.sampling.proposal import Draw, Proposal, sobol_points
 from pdedsl.engine.sampling.validation import Validation, points_of
-from pdedsl.engine.terms import Rule, System, Term, nodes_for
+from pdedsl.engine.terms import Mean, Rule, System, Term, nodes_for
 
 _MOST_DISAGREEMENT = 0.01  # between the two rules, against the integral of the integrand's size
 _DEVIATIONS = 5
@@ -26,7 +26,7 @@ def with_following_rules(system: System, flows: Mapping[str, Flow]) -> System:
 
     def following(term: Term) -> Term:
         rules = [_rule(term, flows[term.label], seed) for seed in range(len(term.rules))]
-        return replace(term, rules=rules)
+        return replace(term, reduction=Mean(rules))
 
     return replace(system, terms=[following(term) if term.label in flows else term for term in system.terms])
 
@@ -34,12 +34,12 @@ def with_following_rules(system: System, flows: Mapping[str, Flow]) -> System:
 def flow_for_a_better_rule(system: System, validation: Validation, ansatz: Ansatz, random: Random) -> Flow | None:
     """None while the validated term's two rules agree."""
     term, outer = validation.term, validation.draw.points[:, system.space :]
-    checking = replace(term, rules=term.rules[1:])
+    checking = term.for_checking()
     checked = residual_at(checking, points_of(system, checking, validation.draw), validation.row_weights, ansatz)
 
     def integrand(space: Tensor, shares: Tensor) -> Tensor:
         beyond = outer[torch.arange(len(space), device=space.device) % len(outer)]
-        return evaluate(term.expression, ansatz, torch.cat([space, beyond], 1), shares[:, None])
+        return evaluate(term.expression, ansatz, torch.cat([space, beyond], 1), shares=shares)
 
     nodes, shares = outer.new_tensor(checking.rules[0].nodes), outer.new_tensor(checking.rules[0].shares)
     size = (integrand(nodes, shares).abs().sum(0) * validation.row_weights.mean(0)).norm()
@@ -60,7 +60,9 @@ def missed_by_the_rules(validations: Sequence[Validation], ansatz: Ansatz, scale
     inside, missed = next(validation for validation in validations if validation.term.interior).by_measure(0), {}
     for validation in (validation for validation in validations if validation.term.rules):
         weights = inside.weights[:, None]
-        values = evaluate(validation.term.expression, ansatz, inside.draw.points, torch.ones_like(weights))
+        values = evaluate(
+            validation.term.expression, ansatz, inside.draw.points, shares=torch.ones_like(inside.weights)
+        )
         mean = (weights * values).sum(0)
         excess = mean.abs() - _DEVIATIONS * (weights * (values - mean)).norm(dim=0)
         missed[validation.term.label] = float((excess * validation.row_weights.mean(0)).max()) / scales.condition_weight

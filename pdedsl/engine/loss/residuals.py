@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import repeat
 
 import torch
 from torch import Tensor
@@ -134,13 +133,13 @@ def residual_at(term: Term, points: Points, weights: Tensor, ansatz: Ansatz, ran
     return ranks.sum(torch.cat([before, *parts, after]))
 
 
-def evaluate(expression: Expression, ansatz: Ansatz, points: Tensor, normals: Tensor | None = None) -> Tensor:
-    """The components at any number of points, (point, component)."""
-    columns = []
-    length = ansatz.chunk_length(expression)
-    for chunk, beside in zip(
-        points.split(length), repeat(None) if normals is None else normals.split(length), strict=False
-    ):
-        fields = ansatz.jet(expression, chunk)
-        columns.append(expression.evaluate(fields, expression.data(chunk, beside)))
-    return torch.cat(columns)
+def evaluate(
+    expression: Expression, ansatz: Ansatz, points: Tensor, normals: Tensor | None = None, **columns: Tensor
+) -> Tensor:
+    """The components at any number of points, (point, component). `columns` are named as `Expression.data` has them."""
+    columns |= {} if normals is None else {"normals": normals}
+    length, parts = ansatz.chunk_length(expression), []
+    for chunk, *beside in zip(*(each.split(length) for each in (points, *columns.values())), strict=True):
+        data = expression.data(chunk, **dict(zip(columns, beside, strict=True)))
+        parts.append(expression.evaluate(ansatz.jet(expression, chunk), data))
+    return torch.cat(parts)

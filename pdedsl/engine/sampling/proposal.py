@@ -50,6 +50,7 @@ class Draw:
     acceptance: float
     # Log-weights for the region's own measure, and then for any under which its middle or its small parts count.
     log_measures: tuple[Tensor, ...]
+    measured: Tensor | None = None  # the values of a table
 
     def blended(self, log_factor: float) -> "Draw":
         """Weighted by the first measure plus a factor times the second."""
@@ -97,7 +98,9 @@ class Proposal:
         elif (placed.log_measure != placed.log_measure[:1]).any():
             measures.append(torch.zeros_like(log_density))  # the cube's, of which each part of a boundary has its share
         log_measures = tuple((measure - log_density).log_softmax(0) for measure in measures)
-        return Draw(cube, placed.points, placed.normals, log_measures[0], accepted / drawn, log_measures)
+        return Draw(
+            cube, placed.points, placed.normals, log_measures[0], accepted / drawn, log_measures, placed.measured
+        )
 
     @property
     def _subdivision_share(self) -> float:

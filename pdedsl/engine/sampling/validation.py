@@ -14,35 +14,36 @@ from pdedsl.engine.runtime.ranks import Ranks
 from pdedsl.engine.sampling.annealing import log_square, log_target
 from pdedsl.engine.sampling.blending import Blend
 from pdedsl.engine.sampling.proposal import Draw
-from pdedsl.engine.terms import System, Term
+from pdedsl.engine.terms import Jump, Mean, System, Term
 
 
 def points_of(system: System, term: Term, draw: Draw) -> Points:
-    return points_at(system, term, draw.points, draw.normals)
+    return points_at(system, term, draw.points, draw.normals, draw.measured)
 
 
-def points_at(system: System, term: Term, points: Tensor, normals: Tensor | None) -> Points:
-    count = len(term.sites)
+def points_at(
+    system: System, term: Term, points: Tensor, normals: Tensor | None, measured: Tensor | None = None
+) -> Points:
+    """The sites that the term's reduction reads for each point, with the data there."""
+    count, shares = term.site_count, None
     low, high = points.new_tensor([system.low, system.high])
     # Just far enough that rounding cannot put a site back on the surface.
     gap = 100 * torch.finfo(points.dtype).eps * torch.maximum(low.abs(), high.abs())
-    if count > 1 and normals is not None:
-        sides = points.new_tensor([site.side for site in term.sites])[:, None]
-        points = (points[:, None] + sides * (gap * normals)[:, None]).flatten(0, 1)
-        normals = normals.repeat_interleave(count, 0)
-    if term.rules:
-        nodes, shares, count = (
-            points.new_tensor(term.rules[0].nodes),
-            points.new_tensor(term.rules[0].shares),
-            term.site_count,
-        )
-        normals = shares.repeat(len(points))[:, None]
-        points = torch.cat([nodes.repeat(len(points), 1), points[:, system.space :].repeat_interleave(count, 0)], 1)
-    data = term.expression.data(points, normals)
+    match term.reduction:
+        case Jump():
+            assert normals is not None
+            sides = points.new_tensor([site.side for site in term.sites])[:, None]
+            points = (points[:, None] + sides * (gap * normals)[:, None]).flatten(0, 1)
+            normals = normals.repeat_interleave(count, 0)
+        case Mean([rule, *_]):
+            nodes = points.new_tensor(rule.nodes).repeat(len(points), 1)
+            shares = points.new_tensor(rule.shares).repeat(len(points))
+            points = torch.cat([nodes, points[:, system.space :].repeat_interleave(count, 0)], 1)
+    data = term.expression.data(points, normals, measured, shares)
     if not term.rules and not data.isfinite().all():
         # A formula such as x*log(x) has a limit on the boundary, but no value there.
         inward = ((low + high) / 2 - points).sign() if normals is None else -normals
-        data = torch.where(data.isfinite(), data, term.expression.data(points + gap * inward, normals))
+        data = torch.where(data.isfinite(), data, term.expression.data(points + gap * inward, normals, measured))
     return Points(points.unflatten(0, (-1, count)), data.unflatten(0, (-1, count)))
 
 

@@ -28,7 +28,7 @@ def check_real(expressions: Sequence[sympy.Expr], place: Place, span: Span, calc
     margins = {part: margin for part, margin in margins.items() if calculus.probes.is_fixed(margin)}
     if not margins and not isinstance(place, Inside | AtTime):
         return
-    points, _, normals = calculus.probes.on(place)
+    points, _, normals, _ = calculus.probes.on(place)
     unknowns = dict.fromkeys(calculus.partials_in(*expressions), np.ones(len(points)))
     values = Values(columns_of(calculus.frame, points, normals) | unknowns)
     for part, margin in margins.items():

@@ -19,7 +19,8 @@ Boxes = tuple[np.ndarray, np.ndarray]  # lowest and highest corners, (box, coord
 class Placement(NamedTuple):
     points: Array  # (n, d); finite even where rejected
     log_measure: Array  # (n,) log of measure per unit of cube volume; -inf where the point is rejected
-    normals: Array | None = None  # (n, d)
+    normals: Array | None = None  # (n, d), on a surface
+    measured: Array | None = None  # (n,), at the rows of a table
 
     @property
     def accepted(self) -> Array:
@@ -31,8 +32,8 @@ class Placement(NamedTuple):
 
     def transformed(self, change: Callable[[Array], Array]) -> "Placement":
         """With `change` applied to each array."""
-        normals = None if self.normals is None else change(self.normals)
-        return Placement(change(self.points), change(self.log_measure), normals)
+        normals, measured = (None if column is None else change(column) for column in (self.normals, self.measured))
+        return Placement(change(self.points), change(self.log_measure), normals, measured)
 
     def rows(self, selection: Array) -> "Placement":
         return self.transformed(lambda array: array[selection])
@@ -40,8 +41,7 @@ class Placement(NamedTuple):
 
 def concatenate(placements: Sequence[Placement]) -> Placement:
     xp = namespace(placements[0].points)
-    points, log_measures, normals = zip(*placements, strict=True)
-    return Placement(xp.concat(points), xp.concat(log_measures), None if normals[0] is None else xp.concat(normals))
+    return Placement._make(None if parts[0] is None else xp.concat(parts) for parts in zip(*placements, strict=True))
 
 
 class Region(ABC):
@@ -105,7 +105,7 @@ class FixedPoint(Region):
 
 
 class Listed(Region):
-    """Given points, in order. Each brings its value in the place of a normal."""
+    """Given points, in order, each with its measured value."""
 
     cube_dimension = 0
     log_cover = 0.0
@@ -115,7 +115,7 @@ class Listed(Region):
 
     def place(self, cube: Array) -> Placement:
         rows = constant(self._rows[: cube.shape[0]].copy(), cube)
-        return self._accept(rows[:, :-1], rows[:, -1:])
+        return self._accept(rows[:, :-1])._replace(measured=rows[:, -1])
 
 
 class Nowhere(Region):

@@ -100,7 +100,7 @@ def test_a_slender_polygon_is_filled_evenly_without_waste():
 
 def test_faces_are_exact_and_evenly_covered():
     box = Box([0.1, 0.2, 0.3], [0.7, 1.4, 2.1])
-    points, _, normals = place(Boundary(box))
+    points, _, normals, _ = place(Boundary(box))
     extent = np.subtract(box.high, box.low)
     for axis in range(3):
         for corner, sign in [(box.low, -1), (box.high, 1)]:
@@ -133,7 +133,7 @@ def test_parts_get_points_of_their_own(region, area, least_kept):
 
 
 def test_normals_of_a_hole_point_into_it():
-    points, _, normals = place(Boundary(PLATE, [HOLE]), 100)
+    points, _, normals, _ = place(Boundary(PLATE, [HOLE]), 100)
     assert normals == pytest.approx((HOLE.centre - points) / HOLE.radius, abs=1e-9)
 
 

@@ -89,7 +89,7 @@ def test_the_divergence_theorem(shape):
 def test_boundary_points_part_the_inside_from_the_outside(shape):
     region = Boundary(shape)
     placement = region.place(cube_for(region, 300))
-    points, _, normals = placement.rows(placement.accepted)
+    points, _, normals, _ = placement.rows(placement.accepted)
     assert np.linalg.norm(normals, axis=1) == pytest.approx(1)
     assert shape.contains(points).all() and not shape.encloses(points).any()
     parted = shape.encloses(points - 1e-7 * normals) & ~shape.contains(points + 1e-7 * normals)

@@ -121,7 +121,7 @@ def test_interface_points_have_the_two_sides_along_their_normals(level, dtype):
     placement = region.place(np.random.default_rng(0).random((500, 3)).astype(dtype))
     assert placement.accepted.mean() > 0.3
     assert np.isfinite(placement.points).all() and np.isfinite(placement.normals).all()
-    points, _, normals = placement.rows(placement.accepted)
+    points, _, normals, _ = placement.rows(placement.accepted)
     value = sympy.lambdify([x, y, t], level)
     assert (value(*(points + 1e-5 * normals).T) > 0).all() and (value(*(points - 1e-5 * normals).T) < 0).all()
     assert np.linalg.norm(normals[:, :2], axis=1) == pytest.approx(1, abs=1e-6)
@@ -134,7 +134,7 @@ def test_an_interface_on_torch_tensors():
 
     region, cube = region_of(problem_on(SQUARE), AcrossInterface(x**2 + y**2), compile), torch.tensor([[0.8, 0.9]])
     with torch.device("meta"):
-        points, log_measure, normals = region.place(cube)
+        points, log_measure, normals, _ = region.place(cube)
     assert [*points[0].tolist(), log_measure.item(), *normals[0].tolist()] == pytest.approx([0.3, 0.4, 0, 0.6, 0.8])
 
 
