@@ -7,6 +7,7 @@ from pdedsl.engine.ansatz.protocol import Ansatz
 from pdedsl.engine.estimate.records import Miss, Outcome, Stage
 from pdedsl.engine.loop import Loop
 from pdedsl.engine.loss.residuals import Batch, Points, evaluate, weighted_rows
+from pdedsl.engine.patches.structure import Interface, Structure
 from pdedsl.engine.runtime.budget import INTERRUPTED
 from pdedsl.engine.runtime.devices import computing_on, description, device_named
 from pdedsl.engine.runtime.random_numbers import Random
@@ -53,6 +54,8 @@ __all__ = [
     "Draw",
     "Expression",
     "Jump",
+    "Interface",
+    "Structure",
     "Loop",
     "Mean",
     "Miss",

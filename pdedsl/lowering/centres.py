@@ -4,7 +4,7 @@ import numpy as np
 
 from pdedsl.engine import Centre
 from pdedsl.problem import Problem
-from pdedsl.problem.geometry import Product, Shape
+from pdedsl.problem.geometry import atoms_within
 from pdedsl.problem.regions import input_bounds
 
 _LEAST_DIMENSION = 4
@@ -17,7 +17,7 @@ def centres_of(problem: Problem) -> list[Centre]:
     all_but_time = [axis for axis, symbol in enumerate(problem.inputs) if symbol != problem.time]
     is_high = space >= _LEAST_DIMENSION
     centres = {(*middle,): Centre(middle.tolist(), all_but_time, 1.0)} if is_high else {}
-    for first, atom in _atoms(problem.shape, 0) if problem.shape else ():
+    for first, atom in atoms_within(problem.shape) if problem.shape else ():
         own, point = np.arange(first, first + atom.dimension), middle.copy()
         start, end = np.array(atom.bounds)
         point[own], ratios = (start + end) / 2, (end - start) / (high - low)[own]
@@ -28,11 +28,3 @@ def centres_of(problem: Problem) -> list[Centre]:
         elif space >= _LEAST_DIMENSION:
             centres.setdefault((*point,), Centre(point.tolist(), all_but_time, 1.0))
     return list(centres.values())
-
-
-def _atoms(shape: Shape, first: int) -> list[tuple[int, Shape]]:
-    """Each with its first axis. The factors of a product may have small parts of their own."""
-    atoms = [(first, atom) for atom in shape.atoms]
-    if isinstance(shape, Product):
-        atoms += _atoms(shape.a, first) + _atoms(shape.b, first + shape.a.dimension)
-    return atoms

@@ -112,6 +112,10 @@ def _for_any_array(generated: Compiled) -> Compiled:
     return call
 
 
+def lower_pointwise(problem: Problem, expressions: Sequence[sympy.Basic]) -> Compiled:
+    return _for_any_array(_Writer(problem).pointwise(expressions))
+
+
 def lower_formula(problem: Problem, formula: Formula, features: Features) -> Expression:
     return _Writer(problem, features).expression("formula", formula, "")
 

@@ -1,6 +1,7 @@
 """Turns the places of a problem into regions over all of its inputs: space, then time, then parameters."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 import numpy as np
 import sympy
@@ -39,6 +40,7 @@ from pdedsl.problem.geometry.arrays import flags, namespace
 from pdedsl.problem.geometry.shape import ROUNDING, Bounds, Tolerance
 
 Compiled = Callable[[Array, Array | None], Sequence[Array]]
+Test = Callable[[Array, Array | None], Array]
 Compiler = Callable[[Sequence[sympy.Basic]], Compiled]
 
 _SIX_DIGITS = Tolerance(ROUNDING, writing=1e-5)
@@ -110,12 +112,35 @@ def _throughout(region: Region, ranges: Sequence[tuple[float, float]]) -> Region
     return ProductRegion(region, Interior(_box(ranges))) if ranges else region
 
 
+def selector(problem: Problem, place: OnBoundary, compile: Compiler) -> Test:
+    """Which points of the boundary, given with their normals, belong to the place."""
+    named, (all_but, tests) = place.selection.parts, _selection(problem, place, compile)
+
+    def selects(points: Array, normals: Array | None) -> Array:
+        found = _on_any(named, points, normals)
+        found = found if all_but is None else found | ~_on_any(all_but, points, normals)
+        for test in tests:
+            found = found & test(points, normals)
+        return found
+
+    return selects
+
+
 def _on_boundary(problem: Problem, shape: Shape, place: OnBoundary, compile: Compiler) -> Region:
-    named, others = place.selection.parts, place.rest_of
+    named, (all_but, tests) = place.selection.parts, _selection(problem, place, compile)
+    if not named and all_but is None:
+        return Nowhere(input_bounds(problem)[0], has_normals=True)
+    return reduce(Filtered, tests, _throughout(Boundary(shape, named, all_but, _FAIRNESS), _ranges_beyond_space(problem)))
+
+
+def _selection(problem: Problem, place: OnBoundary, compile: Compiler) -> tuple[list[Part] | None, list[Test]]:
+    """Beside its named parts, a place may take all but some others. Its points must then pass some tests."""
+    assert problem.shape
+    named, others, shape = place.selection.parts, place.rest_of, problem.shape
     if others is not None and Selection() in others:
         # Another condition takes the whole boundary, so `rest` adds nothing.
         if not named:
-            return Nowhere(input_bounds(problem)[0], has_normals=True)
+            return None, []
         others = None
 
     all_but: list[Part] | None = None
@@ -123,17 +148,15 @@ def _on_boundary(problem: Problem, shape: Shape, place: OnBoundary, compile: Com
         all_but = [Plane(axis, corner[axis]) for axis in problem.periodic for corner in shape.bounds]
         # Parts that are taken whole are never sampled, so that a tiny rest still gets its points.
         all_but += (part for other in others or () if other.test == sympy.true for part in other.parts)
-    region = _throughout(Boundary(shape, named, all_but, _FAIRNESS), _ranges_beyond_space(problem))
-
-    if narrowed := [other for other in others or () if other.test != sympy.true]:
-        region = _not_covered(region, narrowed, named, compile)
+    narrowed = [other for other in others or () if other.test != sympy.true]
+    tests = [_not_covered(narrowed, named, compile)] if narrowed else []
     if place.selection.test != sympy.true:
         test = compile([place.selection.test])
-        region = Filtered(region, lambda points, normals: test(points, normals)[0])
-    return region
+        tests.append(lambda points, normals: test(points, normals)[0])
+    return all_but, tests
 
 
-def _not_covered(region: Region, others: Sequence[Selection], named: Sequence[Part], compile: Compiler) -> Region:
+def _not_covered(others: Sequence[Selection], named: Sequence[Part], compile: Compiler) -> Test:
     """The points that lie on `named`, or that none of `others` selects."""
     tests = compile([other.test for other in others])
 
@@ -143,7 +166,7 @@ def _not_covered(region: Region, others: Sequence[Selection], named: Sequence[Pa
             covered = covered | (passed & _on_any(other.parts, points, normals) if other.parts else passed)
         return ~covered | _on_any(named, points, normals)
 
-    return Filtered(region, keep)
+    return keep
 
 
 def _on_any(parts: Sequence[Part], points: Array, normals: Array) -> Array:

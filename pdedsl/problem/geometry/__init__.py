@@ -4,6 +4,7 @@ from pdedsl.problem.geometry.arrays import Array
 from pdedsl.problem.geometry.boundary import Boundary
 from pdedsl.problem.geometry.composite import Difference, Intersection, Union
 from pdedsl.problem.geometry.corners import Corner, reentrant_corners
+from pdedsl.problem.geometry.crossings import crossings
 from pdedsl.problem.geometry.interior import Interior
 from pdedsl.problem.geometry.level_set import LevelSet
 from pdedsl.problem.geometry.parts import Part, Plane, lies_on
@@ -18,7 +19,7 @@ from pdedsl.problem.geometry.region import (
     Region,
     sample,
 )
-from pdedsl.problem.geometry.shape import Ball, Box, Product, Shape, ShapeError
+from pdedsl.problem.geometry.shape import Ball, Box, Product, Shape, ShapeError, atoms_within
 
 __all__ = [
     "Array",
@@ -44,6 +45,8 @@ __all__ = [
     "Shape",
     "ShapeError",
     "Union",
+    "atoms_within",
+    "crossings",
     "lies_on",
     "reentrant_corners",
     "sample",

@@ -189,3 +189,11 @@ class Product(Shape):
         return namespace(points).maximum(
             self.a.clearance(points[:, :split], tolerance), self.b.clearance(points[:, split:], tolerance)
         )
+
+
+def atoms_within(shape: Shape, first: int = 0) -> list[tuple[int, Shape]]:
+    """Each with its first axis. The factors of a product have atoms of their own."""
+    atoms = [(first, atom) for atom in shape.atoms]
+    for product in (atom for atom in shape.atoms if isinstance(atom, Product)):
+        atoms += atoms_within(product.a, first) + atoms_within(product.b, first + product.a.dimension)
+    return atoms

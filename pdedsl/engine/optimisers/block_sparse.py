@@ -1,0 +1,197 @@
+"""Least squares in which the columns come in equal blocks, and nearly every row reads just one block or two.
+
+A row that joins two blocks is hybridised: (a·x + b·y)² is the least, over μ, of (√2 a·x - μ)² + (√2 b·y + μ)². Each
+block is then eliminated by its own QR factorisation, and the far smaller system in μ by nested merges, as in the
+hierarchical Poincaré-Steklov scheme (Martinsson, 2013). That factor preconditions conjugate gradients on the true rows.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pdedsl.engine.optimisers.elimination import Elimination, Fronts
+
+
+@dataclass(frozen=True)
+class _Tuning:
+    padding: float = 1.3  # blocks whose row counts are within this factor are stacked, and factored together
+    stack_entries: int = 2_000_000
+    ridge: float = 1e-11  # on columns of order one, some of which a cut cell leaves all but free
+    wide_weight: float = 1e-2  # in the factor, of each block's part of a row that reads many
+    most_iterations: int = 30
+
+
+_TUNING = _Tuning()
+
+
+class _Stack(NamedTuple):
+    blocks: Tensor
+    slots: slice  # (block, row) flattened; each block has its joins first
+    joins: int  # rows
+
+
+class Pattern:
+    """Where the matrix has entries. A slot is the part of one row in one block."""
+
+    def __init__(self, blocks: np.ndarray, rows: np.ndarray, shape: tuple[int, int, int], device: torch.device) -> None:
+        """`blocks` and `rows` list the entries, perhaps more than once. `shape` counts rows, blocks and columns."""
+        self.row_count, self.block_count, self.width = shape
+        keys, entries = np.unique(blocks * self.row_count + rows, return_inverse=True)
+        blocks, rows = np.divmod(keys, self.row_count)
+        readers = np.bincount(rows, minlength=self.row_count)[rows]
+        is_join = readers == 2
+        joins, others = (np.bincount(blocks[kind], minlength=self.block_count) for kind in (is_join, ~is_join))
+        self.stacks, first_slots, first_others = self._stacked(joins, others, device)
+        slots = np.empty(len(keys), int)
+        for kind, counts, firsts in ((is_join, joins, first_slots), (~is_join, others, first_others)):
+            slots[kind] = np.arange(kind.sum()) + (firsts - counts.cumsum() + counts)[blocks[kind]]
+        self.slot_count = self.stacks[-1].slots.stop
+
+        by_row = rows[is_join].argsort(kind="stable")
+        multipliers, signs = by_row.argsort() // 2, 1 - 2 * (by_row.argsort() % 2)
+        self.multiplier_count, self.join_counts = len(by_row) // 2, joins.tolist()
+        owners = blocks[is_join][by_row].reshape(-1, 2)
+        self.elimination = Elimination.of(np.split(multipliers, joins.cumsum()[:-1]), owners, device)
+
+        def by_slot(where: np.ndarray, values: np.ndarray, elsewhere: float) -> Tensor:
+            column = np.full(self.slot_count, elsewhere)
+            column[where] = values
+            return torch.from_numpy(column).to(device)
+
+        self.slots = torch.from_numpy(slots[entries]).to(device)  # of the entries as they were listed
+        self.rows = by_slot(slots, rows, self.row_count)
+        self.multipliers = by_slot(slots[is_join], multipliers, self.multiplier_count)
+        self.factors = by_slot(slots, np.where(readers > 2, _TUNING.wide_weight, 1), 0.0)
+        self.factors[torch.from_numpy(slots[is_join]).to(device)] = self.factors.new_tensor(math.sqrt(2) * signs)
+
+    def _stacked(
+        self, joins: np.ndarray, others: np.ndarray, device: torch.device
+    ) -> tuple[list[_Stack], np.ndarray, np.ndarray]:
+        classes = np.floor(np.log([1 + joins + others, self.width / 2 + joins]) / math.log(_TUNING.padding))
+        kinds = np.unique(classes, axis=1, return_inverse=True)[1].ravel()
+        stacks, start, first_slots, first_others = [], 0, np.empty_like(joins), np.empty_like(joins)
+        for kind in range(kinds.max() + 1):
+            alike = np.flatnonzero(kinds == kind)
+            join_rows = int(joins[alike].max())
+            height = max(1, join_rows + int(others[alike].max()))
+            pieces = min(len(alike), math.ceil(len(alike) * height * self.width / _TUNING.stack_entries))
+            for blocks in np.array_split(alike, pieces):
+                first_slots[blocks] = start + height * np.arange(len(blocks))
+                first_others[blocks] = first_slots[blocks] + join_rows
+                slots = slice(start, start := start + height * len(blocks))
+                stacks.append(_Stack(torch.from_numpy(blocks).to(device), slots, join_rows))
+        return stacks, first_slots, first_others
+
+    def stacked(self, by_slot: Tensor) -> Iterator[tuple[_Stack, Tensor]]:
+        return ((stack, by_slot[stack.slots].unflatten(0, (len(stack.blocks), -1))) for stack in self.stacks)
+
+    @property
+    def qr_flops(self) -> float:
+        return 2.0 * (self.slot_count + self.block_count * self.width) * self.width**2
+
+    @property
+    def entries(self) -> float:
+        """That the matrix and its factors hold."""
+        by_block = self.width * (self.slot_count + 2 * self.multiplier_count + self.block_count * self.width)
+        return by_block + sum(count**2 for count in self.join_counts) + 2 * self.elimination.entries
+
+
+@dataclass(frozen=True)
+class BlockMatrix:
+    pattern: Pattern
+    values: Tensor  # (slot, column)
+
+    def times(self, vector: Tensor) -> Tensor:
+        """From (block, column) to rows."""
+        parts = [(vector[stack.blocks, None] @ part.mT).flatten() for stack, part in self.pattern.stacked(self.values)]
+        return vector.new_zeros(self.pattern.row_count + 1).index_add_(0, self.pattern.rows, torch.cat(parts))[:-1]
+
+    def pulled_back(self, rows: Tensor) -> Tensor:
+        pattern = self.pattern
+        vector, by_slot = rows.new_empty(pattern.block_count, pattern.width), torch.cat([rows, rows[:1]])[pattern.rows]
+        for (stack, part), (_, own) in zip(pattern.stacked(self.values), pattern.stacked(by_slot), strict=True):
+            vector[stack.blocks] = (own[:, None] @ part)[:, 0]
+        return vector
+
+
+@dataclass(frozen=True)
+class BlockFactor:
+    """Of the columns that it lists, in each block."""
+
+    matrix: BlockMatrix
+    columns: Tensor
+    triangles: Sequence[Tensor]  # for each stack
+    traces: Sequence[Tensor]  # the joins' rows, where the triangle is the identity
+    fronts: Fronts
+
+    @staticmethod
+    def of(matrix: BlockMatrix, columns: Tensor) -> "BlockFactor":
+        pattern, triangles, traces = matrix.pattern, [], []
+        for (stack, part), (_, factors) in zip(*map(pattern.stacked, (matrix.values, pattern.factors)), strict=True):
+            height = part.shape[1]
+            rows = part.new_zeros(len(part), len(columns), height + len(columns))  # transposed, as LAPACK takes them
+            torch.mul(part.mT.index_select(1, columns), factors[:, None], out=rows[..., :height])
+            rows[..., height:].diagonal(dim1=1, dim2=2).add_(rows.norm(dim=2), alpha=1e-15).add_(_TUNING.ridge)
+            triangles.append(torch.geqrf(rows.mT).a[:, : len(columns)].triu())
+            traces.append(torch.linalg.solve_triangular(triangles[-1].mT, rows[..., : stack.joins], upper=False).mT)
+        return BlockFactor._condensed(matrix, columns, triangles, traces)
+
+    def leading(self, count: int) -> "BlockFactor":
+        """Of the first of its columns, whose blocks need no new factorisation."""
+        triangles = [triangle[:, :count, :count] for triangle in self.triangles]
+        return self._condensed(self.matrix, self.columns[:count], triangles, [each[..., :count] for each in self.traces])
+
+    @staticmethod
+    def _condensed(matrix: BlockMatrix, columns: Tensor, triangles: list[Tensor], traces: list[Tensor]) -> "BlockFactor":
+        pattern, elements = matrix.pattern, {}
+        for stack, trace in zip(pattern.stacks, traces, strict=True):
+            schur = torch.baddbmm(trace.new_ones(stack.joins).diag(), trace, trace.mT, alpha=-1)
+            for block, element in zip(stack.blocks.tolist(), schur, strict=True):
+                elements[block] = element[: pattern.join_counts[block], : pattern.join_counts[block]]
+        fronts = pattern.elimination.factored([elements[block] for block in range(pattern.block_count)])
+        return BlockFactor(matrix, columns, triangles, traces, fronts)
+
+    def inverse(self, vector: Tensor) -> Tensor:
+        """Nearly that of the normal matrix, times (block, column)."""
+        pattern, own = self.matrix.pattern, vector[:, self.columns]
+        right, parts = vector.new_zeros(pattern.multiplier_count + 1, 1), []
+        each = zip(pattern.stacked(pattern.multipliers), self.triangles, self.traces, strict=True)
+        for (stack, multipliers), triangle, trace in each:
+            half = torch.linalg.solve_triangular(triangle, own[stack.blocks, None], upper=True, left=False)
+            parts.append((stack, multipliers[:, : stack.joins], triangle, trace, half))
+            right.index_add_(0, parts[-1][1].flatten(), (half @ trace.mT).view(-1, 1))
+        solved = self.fronts.solve(right)[:, 0]
+        for stack, multipliers, triangle, trace, half in parts:
+            half = half.baddbmm_(solved[multipliers][:, None], trace).mT
+            own[stack.blocks] = torch.linalg.solve_triangular(triangle, half, upper=True)[..., 0]
+        return torch.zeros_like(vector).index_copy_(1, self.columns, own)
+
+    def solve(self, rows: Tensor, reduction: float) -> tuple[Tensor, int]:
+        """The least-squares solution, and how many times the factor was applied.
+
+        It stops when all that can still be removed is `reduction` times the rows, or is small beside what is left.
+        """
+        left, gradient = rows.clone(), self.matrix.pulled_back(rows)
+        solution, direction = torch.zeros_like(gradient), self.inverse(gradient)
+        decrement, goal = float((direction * gradient).sum()), reduction**2 * float(rows @ rows)
+        for iteration in range(1, _TUNING.most_iterations + 1):
+            change = self.matrix.times(direction)
+            if not (length := decrement / max(float(change @ change), 1e-300)) > 0:
+                break
+            solution.add_(direction, alpha=length)
+            left.sub_(change, alpha=length)
+            # A unit step shows that the factor is all but exact.
+            if decrement * (length - 1) ** 2 < 1e-4 * goal:
+                break
+            gradient = self.matrix.pulled_back(left)
+            descent = self.inverse(gradient)
+            before, decrement = decrement, float((descent * gradient).sum())
+            if not decrement > max(goal, 1e-10 * float(left @ left)):
+                return solution, iteration + 1
+            direction = descent.add_(direction, alpha=decrement / before)
+        return solution, iteration

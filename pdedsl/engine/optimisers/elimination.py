@@ -1,0 +1,122 @@
+"""Multifrontal Cholesky (Duff and Reid, 1983) for a sum of element matrices in which each unknown has two elements.
+
+Clusters of elements merge in pairs, the pair with the shortest joint boundary first, and each merge eliminates the
+unknowns that the two share. On a plane mesh of N elements that costs O(N^1.5), as nested dissection does.
+"""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_LEAST_RIDGE = 1e-14  # the matrices have entries of order one
+
+
+class _Merge(NamedTuple):
+    clusters: tuple[int, int]
+    orders: tuple[Tensor, Tensor]  # of each cluster's boundary, with the shared unknowns first
+    shared: Tensor
+    boundary: Tensor
+
+
+@dataclass(frozen=True)
+class Elimination:
+    merges: Sequence[_Merge]
+    flops: float
+    entries: float  # of the factor, and of the largest fronts
+
+    @staticmethod
+    def of(unknowns: Sequence[np.ndarray], owners: np.ndarray, device: torch.device) -> "Elimination":
+        """From each element's unknowns, and each unknown's two elements."""
+        boundaries, neighbours = dict(enumerate(unknowns)), {element: {} for element in range(len(unknowns))}  # type: ignore[var-annotated]
+        pairs, sizes = np.unique(owners[:, 0] * len(unknowns) + owners[:, 1], return_counts=True)
+        queue = []
+        for a, b, size in zip(*(each.tolist() for each in (*np.divmod(pairs, len(unknowns)), sizes)), strict=True):
+            neighbours[a][b] = neighbours[b][a] = size
+            queue.append((len(unknowns[a]) + len(unknowns[b]) - 2 * size, a, b))
+        heapq.heapify(queue)
+        merges, names, places = [], count(len(unknowns)), np.full(len(owners), -1)
+        flops = entries = largest = 0.0
+        while queue:
+            _, a, b = heapq.heappop(queue)
+            if a not in boundaries or b not in boundaries:
+                continue
+            first, second, joint = boundaries.pop(a), boundaries.pop(b), next(names)
+            orders, shared, boundary = _orders(first, second, places)
+            indices = (torch.from_numpy(each).to(device) for each in (*orders, shared, boundary))
+            merges.append(_Merge((a, b), (next(indices), next(indices)), *indices))
+            boundaries[joint], neighbours[joint] = boundary, {}
+            for other, size in (*neighbours.pop(a).items(), *neighbours.pop(b).items()):
+                if other in boundaries:
+                    neighbours[joint][other] = neighbours[joint].get(other, 0) + size
+            for other, size in neighbours[joint].items():
+                neighbours[other][joint] = size
+                heapq.heappush(queue, (len(boundary) + len(boundaries[other]) - 2 * size, other, joint))
+            s, r = len(shared), len(boundary)
+            flops, entries = flops + s * (s * s / 3 + s * r + 2 * r * r) + 100 * (s + r) ** 2, entries + s * (s + r)
+            largest = max(largest, 3 * (s + r) ** 2)
+        return Elimination(merges, flops, entries + largest)
+
+    def factored(self, matrices: Sequence[Tensor]) -> "Fronts":
+        held, triangles, panels = dict(enumerate(matrices)), [], []
+        for joint, merge in enumerate(self.merges, len(matrices)):
+            a, b = (
+                held.pop(cluster).index_select(0, order).gather(1, order.expand(len(order), -1))
+                for cluster, order in zip(merge.clusters, merge.orders, strict=True)
+            )
+            shared = len(merge.shared)
+            triangles.append(_ridged_root(a[:shared, :shared] + b[:shared, :shared]))
+            coupling = torch.cat([a[:shared, shared:], b[:shared, shared:]], 1)
+            panels.append(panel := torch.linalg.solve_triangular(triangles[-1], coupling, upper=False))
+            update, split = _negative_gram(panel), len(a) - shared
+            update[:split, :split] += a[shared:, shared:]
+            update[split:, split:] += b[shared:, shared:]
+            held[joint] = update
+        return Fronts(self.merges, triangles, panels)
+
+
+def _orders(first: np.ndarray, second: np.ndarray, places: np.ndarray) -> tuple[tuple, np.ndarray, np.ndarray]:
+    places[first] = np.arange(len(first))
+    in_first = places[second]
+    places[first] = -1
+    is_shared, is_own = in_first >= 0, np.ones(len(first), bool)
+    is_own[in_first[is_shared]] = False
+    orders = np.concatenate([in_first[is_shared], is_own.nonzero()[0]]), (~is_shared).argsort(kind="stable")
+    return orders, second[is_shared], np.concatenate([first[is_own], second[~is_shared]])
+
+
+def _negative_gram(panel: Tensor) -> Tensor:
+    return torch.addmm(panel[0, :1] if panel.shape[1] else panel[:0], panel.T, panel, beta=0, alpha=-1)
+
+
+def _ridged_root(matrix: Tensor) -> Tensor:
+    ridge = _LEAST_RIDGE
+    while True:
+        matrix.diagonal().add_(ridge)
+        root, indefinite = torch.linalg.cholesky_ex(matrix)
+        ridge *= 10
+        if not indefinite or ridge > 1:
+            return root
+
+
+@dataclass(frozen=True)
+class Fronts:
+    merges: Sequence[_Merge]
+    triangles: Sequence[Tensor]
+    panels: Sequence[Tensor]
+
+    def solve(self, right: Tensor) -> Tensor:
+        """In place, for a column."""
+        steps, halves = list(zip(self.merges, self.triangles, self.panels, strict=True)), []
+        for merge, triangle, panel in steps:
+            halves.append(torch.linalg.solve_triangular(triangle, right.index_select(0, merge.shared), upper=False))
+            right.index_add_(0, merge.boundary, panel.T @ halves[-1], alpha=-1)
+        for (merge, triangle, panel), half in zip(reversed(steps), reversed(halves), strict=True):
+            half.addmm_(panel, right.index_select(0, merge.boundary), alpha=-1)
+            right.index_copy_(0, merge.shared, torch.linalg.solve_triangular(triangle.T, half, upper=True))
+        return right

@@ -1,0 +1,1 @@
+"""Least-squares collocation on patches: cut cells, adaptive refinement, continuation and time marching."""

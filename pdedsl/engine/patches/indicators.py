@@ -1,0 +1,133 @@
+"""The a-posteriori error of a solution on patches, and which cells, axes and places it comes from.
+
+The same rows are solved once more without the two highest degrees. The difference is the error of that lower solution,
+and the ratio ρ of the two residuals says how much of it is left: ρ/(1 - ρ) times as much, if errors go as residuals do.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pdedsl.engine.ansatz.legendre import DEGREES_IN_TAIL, partials_of
+from pdedsl.engine.ansatz.patches import Patches
+from pdedsl.engine.loss.residuals import field_gradients
+from pdedsl.engine.patches.groups import Kind
+from pdedsl.engine.patches.linearisation import Linearisation
+from pdedsl.engine.patches.weights import responses
+from pdedsl.engine.sampling.validation import Validation
+
+
+@dataclass(frozen=True)
+class _Tuning:
+    safety: float = 2.0
+    least_share: float = 0.1  # of the lower solution's error, that the estimate may be
+    most_share: float = 5.0
+    surprise: float = 30.0  # how much larger than a cell's own a residual at a fresh point must be, to count as unseen
+    concentrated: float = 0.3  # a spread; that of an even loss is 0.58
+    rounding: float = 1e-12
+
+
+_TUNING = _Tuning()
+
+
+@dataclass(frozen=True)
+class Indicators:
+    error: Tensor  # coefficients of a function that is like the error, and at least as large
+    # By cell, in the units of the fields' sizes.
+    defects: Tensor  # the root of the loss
+    local: Tensor  # the part of it that stands for an error within the cell
+    unseen: Tensor  # the residual's mass at fresh points, where the cell's own points show no sign of it
+    tails: Tensor  # (cell, axis)
+    centres: Tensor  # (cell, axis), of the loss, in the cell's own coordinates
+    spreads: Tensor
+
+    @property
+    def is_concentrated(self) -> Tensor:
+        """(cell, axis): whether the loss lies at one place, as it does at a singularity or in a layer."""
+        return self.spreads < _TUNING.concentrated
+
+
+def indicators_of(at: Linearisation, patches: Patches, fresh: Sequence[Validation]) -> Indicators:
+    collocation, coefficients = at.collocation, patches.coefficients
+    pointwise = at.pointwise(coefficients)
+    residual, tail = at.weighted(pointwise), coefficients.clone()
+    tail[..., : collocation.basis.head] = 0
+    difference = at.step(-at.change(tail), is_lower=True) - tail
+    ratio = float((residual.norm() / (residual + at.change(difference)).norm()).nan_to_num(1))
+    share = min(_TUNING.most_share, max(_TUNING.least_share, _TUNING.safety * ratio / max(1 - ratio, 1e-9)))
+
+    inputs = patches.low.shape[1]
+    sums, peaks = residual.new_zeros(len(coefficients), 3 + 2 * inputs), residual.new_zeros(len(coefficients))
+    for group, values, weight in zip(collocation.groups, pointwise, at.weights.of_groups, strict=True):
+        if group.kind == Kind.MEAN:
+            continue
+        squares, local = ((values * each[:, None]).square().sum(2) for each in (weight.rows, weight.local))
+        mean = ((values * group.shares[..., None]).sum(1) * weight.rows * weight.means).square().sum(1, keepdim=True)
+        squares = squares * group.shares / len(group.sides)
+        for side in group.sides:
+            places = _own_coordinates(patches, side.cells, group.points)
+            moments = (squares[:, None] @ torch.cat([places, places.square()], 2))[:, 0]
+            totals = squares.sum(1, keepdim=True), mean / len(group.sides), (local * group.shares).sum(1, keepdim=True)
+            sums.index_add_(0, side.cells, torch.cat([*totals, moments], 1))
+            peaks.scatter_reduce_(0, side.cells, local.amax(1).sqrt(), "amax")
+    centres, second = (sums[:, 3:] / sums[:, :1]).nan_to_num(0).split(inputs, 1)
+    spreads, unseen = (second - centres.square()).clamp(min=0).sqrt(), torch.zeros_like(peaks)
+    defects, tails = (sums[:, 0] + sums[:, 1]).sqrt(), _tails(at, coefficients)
+    for validation in fresh:
+        cells, places, masses = _unseen(at, patches, validation, peaks)
+        if len(cells):
+            mass = torch.zeros_like(unseen).index_add_(0, cells, masses)
+            centre = torch.zeros_like(centres).index_add_(0, cells, masses[:, None] * places) / mass[:, None]
+            spread = torch.zeros_like(centres).index_add_(0, cells, masses[:, None] * (places - centre[cells]).square())
+            leads = mass > torch.maximum(unseen, 1e-2 * defects)
+            centres[leads], spreads[leads] = centre[leads], (spread / mass[:, None]).sqrt()[leads]
+            # Along an axis on which the feature is spread out, there is nothing to close in on.
+            tails[leads] = 1.0 * (spreads[leads] < _TUNING.concentrated) + 1e-3
+            unseen += mass
+    return Indicators(share * difference, defects, sums[:, 2].sqrt(), unseen, tails, centres, spreads)
+
+
+def _own_coordinates(patches: Patches, cells: Tensor, points: Tensor) -> Tensor:
+    low, high = patches.low[cells, None], patches.high[cells, None]
+    return ((2 * points - low - high) / (high - low)).clamp(-1, 1)
+
+
+def _tails(at: Linearisation, coefficients: Tensor) -> Tensor:
+    """The size of the two highest degrees along each axis."""
+    collocation = at.collocation
+    last = coefficients.new_tensor(collocation.basis.degrees)[:, None] - DEGREES_IN_TAIL
+    scaled = coefficients / at.weights.local_sizes[..., None]
+    parts = (collocation.mean_squares(scaled * is_last) for is_last in collocation.blank.exponents > last)
+    return torch.stack([part.sum(1).sqrt() for part in parts], 1)
+
+
+def _unseen(at: Linearisation, patches: Patches, validation: Validation, peaks: Tensor) -> tuple[Tensor, ...]:
+    """The fresh points at which the residual is a surprise: their cells, their places there, and what each adds."""
+    term, system, tree = validation.term, at.collocation.system, at.collocation.mesh.tree
+    points, data = validation.points.sites[:, 0], validation.points.data[:, 0]
+    low, high, whole = (points.new_tensor(each) for each in (tree.low[0], tree.high[0], system.high))
+    chosen = ((points >= low) & (points <= high)).all(1).nonzero()[:, 0]
+    if not len(chosen):
+        return chosen, points[:0], peaks[:0]
+    points, data, expression = points[chosen], data[chosen], term.expression
+    jets = [patches.jet(expression, part) for part in points.split(patches.chunk_length(expression))]
+    values, gradients = field_gradients(expression, torch.cat(jets, 1), data)
+    partials, weights = map(points.new_tensor, partials_of(expression.channels.all, points.shape[1]))
+    magnitudes = (torch.stack(gradients).permute(2, 0, 3, 1) @ weights).abs()
+    cells = patches.cells_at(points, patches.materials_at(expression, points))
+    local = responses(magnitudes, partials, at.weights.lengths[cells], at.weights.local_sizes[cells]).sum(2)
+    extent = (whole - points.new_tensor(system.low))[None] / 2
+    distant = responses(magnitudes, partials, extent, at.sizes[None]).sum(2)
+    shares = validation.draw.log_measures[0 if term.interior else -1][chosen].exp()
+    if term.interior:
+        # A spike in a coefficient must not scale its own mass away.
+        distant = distant.minimum(distant.median(0).values)
+        local = local.minimum(at.weights.equation_responses(term)[cells])
+        shares = shares.minimum(at.collocation.volumes[cells] * ((high - low) / 2 / extent).prod())
+    values = values.abs().nan_to_num(0, 0, 0)
+    is_surprise = values > local * (_TUNING.surprise * peaks[cells, None] + _TUNING.rounding)
+    masses = shares * (is_surprise * values / distant).nan_to_num(0, 0, 0).amax(1)
+    kept = masses > 0
+    return cells[kept], _own_coordinates(patches, cells[kept], points[kept, None])[:, 0], masses[kept]

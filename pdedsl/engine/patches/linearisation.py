@@ -1,0 +1,148 @@
+"""The weighted rows of a collocation about some fields, their block-sparse Jacobian, and its factor."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pdedsl.engine.optimisers.block_sparse import BlockFactor, BlockMatrix, Pattern
+from pdedsl.engine.patches.collocation import Collocation
+from pdedsl.engine.patches.groups import Group, Kind, Side
+from pdedsl.engine.patches.weights import Weight, Weights
+from pdedsl.engine.runtime.budget import Budget
+
+_CHUNK_ENTRIES = 400_000
+# In the units of a budget: for an operation of a QR factorisation or a merge, an entry that is read, and a small call.
+_QR, _MERGE, _ENTRY, _CALL = 2.5, 1.0, 60, 3e5
+
+
+class Layout:
+    """Numbers the rows, and finds the slot of each in each of its cells."""
+
+    def __init__(self, collocation: Collocation) -> None:
+        self.rows: list[Tensor] = []  # for each group, (block, row, component), and -1 for padding
+        count, entries, like = 0, [], collocation.blank.coefficients
+        for group in collocation.groups:
+            is_row = group.shares > 0 if group.projection is None else (group.shares[:, :1] > 0).expand(-1, len(group.projection))
+            places = is_row.flatten().cumsum(0).view_as(is_row) - 1
+            if group.term and group.outer is not None:
+                places = group.outer // group.term.site_count
+            components = group.expression.components
+            rows = count + places[..., None] * components + torch.arange(components, device=like.device)
+            self.rows.append(rows.where(is_row[..., None], -1))
+            count = int(rows.max()) + 1
+            entries += [torch.stack([s.cells[:, None, None].expand_as(rows), self.rows[-1]]).flatten(1) for s in group.sides]
+        listed = torch.cat(entries, 1)
+        blocks, rows = listed[:, listed[1] >= 0].cpu().numpy()
+        self.pattern = Pattern(blocks, rows, (count, len(like), like[0].numel()), like.device)
+        slots = torch.full_like(listed[0], self.pattern.slot_count).masked_scatter_(listed[1] >= 0, self.pattern.slots)
+        by_side = iter(slots.split([each.shape[1] for each in entries]))
+        self.slots = [[next(by_side).view(len(side.cells), -1) for side in group.sides] for group in collocation.groups]
+        self.places = torch.cat([rows.flatten() for rows in self.rows]) % (count + 1)
+        # The polynomials of lower degree come first, so that their own factor is at hand.
+        columns = np.arange(like[0].numel()).reshape(like.shape[1], -1)
+        self.columns, self.head = torch.from_numpy(columns.T.ravel()).to(like.device), collocation.basis.head * len(columns)
+
+    @property
+    def cost(self) -> float:
+        """Of a linearisation and its factor."""
+        pattern = self.pattern
+        return _QR * pattern.qr_flops + self.merge_cost + 5 * _ENTRY * pattern.slot_count * pattern.width + 150 * _CALL * len(self.rows)
+
+    @property
+    def merge_cost(self) -> float:
+        return _MERGE * self.pattern.elimination.flops + 20 * _CALL * self.pattern.block_count
+
+    @property
+    def pass_cost(self) -> float:
+        """Of a product with the Jacobian, with its transpose and with the factor's inverse."""
+        pattern = self.pattern
+        return _ENTRY * pattern.entries + _CALL * (8 * pattern.block_count + 20 * len(pattern.stacks) + 20 * len(self.rows))
+
+
+class Linearisation:
+    """A step is a change of the coefficients. The Jacobian's own columns are in the units of `sizes`."""
+
+    def __init__(
+        self, collocation: Collocation, layout: Layout, coefficients: Tensor, sizes: Tensor, budget: Budget
+    ) -> None:
+        self.collocation, self.layout, self.sizes, self._budget = collocation, layout, sizes, budget
+        self._slopes = _slopes(collocation, coefficients)
+        self.weights = Weights(collocation, self._slopes, sizes)
+        values = coefficients.new_zeros(layout.pattern.slot_count + 1, layout.pattern.width)
+        for group, slopes, weight, slots in zip(
+            collocation.groups, self._slopes, self.weights.of_groups, layout.slots, strict=True
+        ):
+            for each in zip(group.sides, slopes, slots, strict=True):
+                _fill(values, group, *each, weight, sizes)
+        self.matrix = BlockMatrix(layout.pattern, values)
+        self.factor = BlockFactor.of(self.matrix, layout.columns)
+        budget.spent += layout.cost
+
+    @cached_property
+    def lower_factor(self) -> BlockFactor:
+        """Without the tail of the basis."""
+        self._budget.spent += self.layout.merge_cost
+        return self.factor.leading(self.layout.head)
+
+    def takes_over(self, collocation: Collocation, coefficients: Tensor, sizes: Tensor) -> bool:
+        """Moves to the same rows in a later window, if the Jacobian is the same there."""
+        ratios, before = sizes / self.sizes, self.collocation
+        is_alike = ratios.max() < 10 * ratios.min() and np.allclose(collocation.mesh.widths, before.mesh.widths, 1e-11, 0)
+        if not is_alike or collocation.groups[0].sides[0].tables is not before.groups[0].sides[0].tables:
+            return False
+        pairs = zip(sum(_slopes(collocation, coefficients), []), sum(self._slopes, []), strict=True)
+        if not all(torch.allclose(new, old, 1e-12, 0) for new, old in pairs):
+            return False
+        self.collocation = collocation
+        return True
+
+    def pointwise(self, coefficients: Tensor) -> list[Tensor]:
+        """Each group's residual, with no weights."""
+        return [group.residual(coefficients) for group in self.collocation.groups]
+
+    def weighted(self, residuals: Sequence[Tensor]) -> Tensor:
+        each = zip(self.collocation.groups, residuals, self.weights.of_groups, strict=True)
+        parts = [_mixed(g, (r * g.roots * w.rows[:, None])[..., None], w.means, slice(None)).flatten() for g, r, w in each]
+        rows = self.sizes.new_zeros(self.layout.pattern.row_count + 1)
+        return rows.index_add_(0, self.layout.places, torch.cat(parts))[:-1]
+
+    def residual(self, coefficients: Tensor) -> Tensor:
+        return self.weighted(self.pointwise(coefficients))
+
+    def step(self, residual: Tensor, reduction: float = 1e-4, is_lower: bool = False) -> Tensor:
+        solution, passes = (self.lower_factor if is_lower else self.factor).solve(residual, reduction)
+        self._budget.spent += passes * self.layout.pass_cost
+        return solution.unflatten(1, (len(self.sizes), -1)) * -self.sizes[:, None]
+
+    def change(self, step: Tensor) -> Tensor:
+        """Of the weighted rows."""
+        return self.matrix.times((step / self.sizes[:, None]).flatten(1))
+
+
+def _slopes(collocation: Collocation, coefficients: Tensor) -> list[list[Tensor]]:
+    return [[group.slopes(side, coefficients) for side in group.sides] for group in collocation.groups]
+
+
+def _fill(values: Tensor, group: Group, side: Side, slopes: Tensor, slots: Tensor, weight: Weight, sizes: Tensor) -> None:
+    factors = (group.roots * weight.rows[:, None])[..., None, None] * (side.sign * sizes[:, None] * side.rates[:, None])[:, None, None]
+    slopes = (slopes * factors).flatten(2, 3)
+    is_shared = group.kind == Kind.MEAN or (side.sign < 0 and bool((side.cells == group.sides[0].cells).any()))
+    length = math.ceil(_CHUNK_ENTRIES / slopes[0, ..., 0].numel() / side.tables.shape[3])
+    for part in (slice(start, start + length) for start in range(0, len(slopes), length)):
+        rows = slopes[part] @ side.tables[part] if len(side.tables) > 1 else torch.einsum("bnkp,npa->bnka", slopes[part], side.tables[0])
+        rows = _mixed(group, rows.reshape(*rows.shape[:2], -1, values.shape[1]), weight.means, part).flatten(0, 2)
+        (values.index_add_ if is_shared else values.index_copy_)(0, slots[part].flatten(), rows)
+
+
+def _mixed(group: Group, rows: Tensor, means: Tensor, part: slice) -> Tensor:
+    """(block, point, component, any), with each block's mean weighted more, and then projected. In place."""
+    if group.kind == Kind.MEAN:
+        return rows
+    roots = group.roots[part]
+    mean = (roots.mT @ rows.flatten(2)).unflatten(2, rows.shape[2:])
+    rows.addcmul_(roots[..., None], mean * (means[part, None, :, None] - 1))
+    return rows if group.projection is None else (group.projection @ rows.flatten(2)).unflatten(2, rows.shape[2:])

@@ -1,0 +1,128 @@
+"""Adaptive refinement of one tree over all the inputs: solve, estimate, mark, and split or raise the degree."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pdedsl.engine.ansatz.legendre import DEGREES_IN_TAIL, Basis
+from pdedsl.engine.ansatz.patches import Patches
+from pdedsl.engine.optimisers.newton import Newton
+from pdedsl.engine.patches.collocation import Collocation
+from pdedsl.engine.patches.linearisation import Layout
+from pdedsl.engine.patches.mesh import Mesh
+from pdedsl.engine.patches.refinement import first_tree, refined, wanted_axes
+from pdedsl.engine.patches.setting import Setting
+from pdedsl.engine.patches.solving import Solved, solved_on, variations_of
+from pdedsl.engine.patches.transfer import projected
+from pdedsl.engine.patches.tree import Tree
+from pdedsl.engine.terms import System
+
+
+@dataclass(frozen=True)
+class _Tuning:
+    first_degrees: tuple[int, ...] = (12, 8, 6, 5)  # by the number of inputs, for equations of second order
+    most_degrees: tuple[int, ...] = (22, 16, 10, 7)
+    most_columns: int = 400  # in a cell, past which the degree is not raised
+    marked_share: float = 0.03  # of the largest indicator
+    smooth_share: float = 0.4  # of the cells: if that many are marked and smooth, the degree is raised
+
+
+_TUNING = _Tuning()
+
+
+@dataclass(frozen=True)
+class Level:
+    """A solve on one mesh, and its relative errors."""
+
+    setting: Setting
+    solved: Solved
+
+    @cached_property
+    def references(self) -> Tensor:
+        collocation, patches = self.solved.at.collocation, self.solved.patches
+        variations = variations_of(collocation, patches.coefficients, patches.offset)
+        return self.setting.references(collocation.norms(patches.coefficients), variations, self._absolute)
+
+    @cached_property
+    def errors(self) -> Tensor:
+        """Of each field."""
+        found = self.solved.indicators
+        rest = (self._local.norm() + found.unseen.sum()) * self.solved.at.sizes
+        rest += self.solved.unsettled * self.solved.patches.scale
+        return (torch.hypot(self._absolute, rest) / self.references).nan_to_num(0, math.inf)
+
+    @cached_property
+    def error(self) -> float:
+        return float(self.errors.max())
+
+    @cached_property
+    def by_cell(self) -> np.ndarray:
+        """Each one's part in the error. How far a defect reaches beyond its cell is measured, from the whole."""
+        found, sizes = self.solved.indicators, self.solved.at.sizes
+        reach = ((self._absolute / self.references).max() / found.defects.norm()).nan_to_num(0, 0)
+        return (reach * found.defects + (self._local + found.unseen) * (sizes / self.references).max()).cpu().numpy()
+
+    @cached_property
+    def _absolute(self) -> Tensor:
+        return self.solved.at.collocation.norms(self.solved.indicators.error)
+
+    @property
+    def _local(self) -> Tensor:
+        return _LOCAL * self.solved.indicators.local * self.solved.at.collocation.volumes.sqrt()
+
+
+_LOCAL = 0.01  # a residual is mostly of high degree, and so stands for a far smaller error than a smooth one would
+
+
+@dataclass(frozen=True)
+class Plan:
+    tree: Tree
+    degrees: tuple[int, ...]
+
+    @staticmethod
+    def first(setting: Setting) -> "Plan":
+        axes = range(len(setting.system.low))
+        orders = np.max(setting.structure.orders, 0)
+        degrees = tuple(_TUNING.first_degrees[len(axes) - 1] + max(0, int(order) - 2) for order in orders)
+        return Plan(first_tree(setting.rays, axes), degrees)
+
+
+def laid_out(setting: Setting, system: System, plan: Plan) -> tuple[Collocation, Layout]:
+    collocation = Collocation(system, Mesh.of(setting.rays, plan.tree), Basis(plan.degrees), setting.scales.size)
+    return collocation, Layout(collocation)
+
+
+def level_on(setting: Setting, collocation: Collocation, layout: Layout, start: Patches | None, newton: Newton) -> Level:
+    guess = collocation.blank.coefficients.clone()
+    guess[..., 0] = setting.scales.offset
+    if start and not setting.is_linear:
+        guess = projected(start, collocation)
+    fresh = setting.on_narrow_features if collocation.system is setting.system else ()
+    return Level(setting, solved_on(setting, collocation, layout, guess, start.scale if start else setting.scales.size, newton, fresh))
+
+
+def next_plan(level: Level, tol: float, caution: float = 1.0) -> Plan | None:
+    """None if nothing can be refined. With more `caution`, fewer cells are."""
+    collocation, found = level.solved.at.collocation, level.solved.indicators
+    mesh, degrees = collocation.mesh, np.array(collocation.basis.degrees)
+    axes = range(len(degrees))
+    wanted = wanted_axes(mesh, found.tails.cpu().numpy(), axes)
+    shares = level.by_cell * wanted.any(1)
+    # Those that hold next to none of what the tolerance allows are left alone.
+    ranked = np.sort(shares)
+    harmless = ranked[np.sqrt((ranked**2).cumsum()) < 0.3 * tol * np.linalg.norm(shares) / level.error].max(initial=0)
+    marked = shares > max(harmless, min(0.9, caution * _TUNING.marked_share) * shares.max())
+    if not marked.any():
+        return None
+    is_smooth = marked & ~found.is_concentrated.any(1).cpu().numpy()
+    is_raised = (is_smooth[:, None] & wanted).mean(0) > _TUNING.smooth_share
+    raised = np.minimum(degrees + DEGREES_IN_TAIL * is_raised, np.maximum(degrees, _TUNING.most_degrees[len(degrees) - 1]))
+    if len(Basis(tuple(raised))) * len(level.errors) > _TUNING.most_columns or caution > 1:
+        raised = degrees
+    if (raised > degrees).any() and level.error < 30 * tol:
+        marked &= ~is_smooth
+    return Plan(refined(mesh, found, marked, axes), tuple(raised.tolist()))

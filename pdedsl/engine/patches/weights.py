@@ -1,0 +1,118 @@
+"""The weight of each block of rows, so that a weighted residual of δ stands for an error of about δ.
+
+A block is first divided by what a change of the fields on the scale of its own cell does to it. That alone would let
+least squares leak: a small or thin cell could swallow any flux for next to nothing, and a beam would rather not bend.
+So the mean of each block, which is what acts at a distance, counts as it does on the scale of the whole domain. The
+loss is then close to a negative Sobolev norm (Bramble, Lazarov and Pasciak, Math. Comp. 66, 1997), and the method is
+all but conservative.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from pdedsl.engine.patches.collocation import Collocation
+from pdedsl.engine.patches.groups import Group, Kind
+from pdedsl.engine.terms import Term
+
+
+@dataclass(frozen=True)
+class _Tuning:
+    condition: float = 3.0  # against an equation
+    mean: float = 10.0  # the least factor on a block's mean
+    most: float = 1e8  # that any of the factors may be
+
+
+_TUNING = _Tuning()
+
+
+class Weight(NamedTuple):
+    """(block, component)"""
+
+    rows: Tensor
+    means: Tensor  # a further factor
+    local: Tensor  # the part of `rows` that gives the error within the cell
+
+
+def responses(magnitudes: Tensor, partials: Tensor, lengths: Tensor, sizes: Tensor) -> Tensor:
+    """(block, component, field): to changes of those sizes, (block, field), over those lengths, (block, axis)."""
+    rates = (lengths[:, None] ** -partials).prod(2)
+    return (magnitudes * rates[:, None, None]).sum(3) * sizes[:, None]
+
+
+class Weights:
+    def __init__(self, collocation: Collocation, slopes: Sequence[Sequence[Tensor]], sizes: Tensor) -> None:
+        """`slopes` are those of each side of each group."""
+        groups, space, mesh = collocation.groups, collocation.system.space, collocation.mesh
+        self._groups = groups
+        self.lengths, self._sizes = sizes.new_tensor(mesh.widths / 2), sizes[None]
+        self._extent = sizes.new_tensor(mesh.tree.high[:1] - mesh.tree.low[:1]) / 2
+        self._hulls, self._whole = self.lengths.clone(), self._extent.clone()
+        if space:
+            self._hulls[:, :space] = self.lengths[:, :space].amax(1, keepdim=True).minimum(self._extent[:, :space])
+            self._whole[:, :space] = self._extent[:, :space].max()
+        magnitudes = [
+            [torch.einsum("bn,bnkfp->bkfp", group.shares, each.abs()) for each in own]
+            for group, own in zip(groups, slopes, strict=True)
+        ]
+        self._of_cells([pair for pair in zip(groups, magnitudes, strict=True) if pair[0].kind == Kind.EQUATION])
+        self.of_groups = [self._weight(*pair) for pair in zip(groups, magnitudes, strict=True)]
+
+    def equation_responses(self, term: Term) -> Tensor:
+        """(cell, component), on each cell's own scale."""
+        found = self.lengths.new_full((len(self.lengths), term.expression.components), torch.inf)
+        for group, weight in zip(self._groups, self.of_groups, strict=True):
+            if group.term and group.term.region is term.region:
+                found[group.sides[0].cells] = 1 / weight.local
+        return found
+
+    def _of_cells(self, equations: Sequence[tuple[Group, Sequence[Tensor]]]) -> None:
+        say = self.lengths.new_zeros(len(self.lengths), self._sizes.shape[1])
+        self._thinness, self._contrast = torch.ones_like(say[:, 0]), torch.ones_like(say[:, 0])
+        wholes = [responses(own[0], group.partials, self._whole, self._sizes).sum(2) for group, own in equations]
+        self.softest: dict[int, Tensor] = {}  # by term, each component's least response on the scale of the domain
+        for (group, _), whole in zip(equations, wholes, strict=True):
+            least = whole.where(whole > 0, torch.inf).amin(0)
+            self.softest[id(group.term)] = least.minimum(self.softest.get(id(group.term), least))
+        for (group, (magnitudes,)), whole in zip(equations, wholes, strict=True):
+            cells = group.sides[0].cells
+            local = responses(magnitudes, group.partials, self.lengths[cells], self._sizes)
+            say[cells] = say[cells].maximum((local / local.sum(2, keepdim=True)).nan_to_num(0).amax(1))
+            thinness = self._gain(group, magnitudes, cells, self._sizes)[1].amax(1)
+            self._thinness[cells] = self._thinness[cells].maximum(thinness)
+            self._contrast[cells] = self._contrast[cells].maximum((whole / self.softest[id(group.term)]).amax(1))
+        # A field that the equations barely feel in a cell, as a pressure in a small one, may vary that much more there.
+        self.local_sizes = self._sizes / say.where(say > 0, 1).clamp(min=1 / _TUNING.most)
+
+    def _gain(self, group: Group, magnitudes: Tensor, cells: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+        """The response on the cell's scale, and how much more the block counts on the scale of its longest side."""
+        local, hull = (
+            responses(magnitudes, group.partials, each[cells], sizes).sum(2) for each in (self.lengths, self._hulls)
+        )
+        share = group.measures / (self._hulls[cells] / self._extent)[:, list(group.spans)].prod(1)
+        return local, (share[:, None] * local / hull).nan_to_num(1).clamp(1, _TUNING.most)
+
+    def _weight(self, group: Group, magnitudes: Sequence[Tensor]) -> Weight:
+        wholes = [responses(each, group.partials, self._whole, self._sizes).sum(2) for each in magnitudes]
+        if group.kind == Kind.MEAN:
+            assert group.term
+            rows = _TUNING.mean * group.shares.sum() / group.term.site_count / _positive(wholes[0].sum(0, keepdim=True))
+            return Weight(rows.expand_as(wholes[0]), torch.ones_like(wholes[0]), 0 * wholes[0])
+        by_side = []
+        for side, each, whole in zip(group.sides, magnitudes, wholes, strict=True):
+            sizes = self._sizes if group.kind == Kind.EQUATION else self.local_sizes[side.cells]
+            local, gain = self._gain(group, each, side.cells, sizes)
+            distant = (group.measures * self._contrast[side.cells])[:, None] / whole.where(whole > 0, torch.inf)
+            by_side.append(torch.stack([local, local / gain.minimum(self._thinness[side.cells, None]), distant]))
+        local, response, distant = torch.stack(by_side).amax(0)
+        factor = 1 if group.kind == Kind.EQUATION else _TUNING.condition
+        means = _TUNING.mean * (distant * response).clamp(1, _TUNING.most)
+        return Weight(factor / _positive(response), means, 1 / _positive(local))
+
+
+def _positive(responses: Tensor) -> Tensor:
+    """Where an operator degenerates, its rows must not be blown up without bound."""
+    return responses.where(responses > 0, responses.amax(0).where(responses.any(0), 1))
