@@ -12,8 +12,8 @@ from pdedsl.engine import (
     Proposal,
     Random,
     System,
+    annealed,
     evaluate,
-    focused,
     highest,
     locate,
     log_square,
@@ -49,7 +49,7 @@ class Accuracy:
         located = locate(system.domain, subformulas(list(problem.exact.values()), problem.inputs), (), (), random)
         middle = middle_of(system, system.domain, random.zeros(0))
         proposal = Proposal(system.domain, subdivisions=located.subdivisions, middle=middle)
-        self._proposal = focused(proposal, lambda draw: log_square(self._exact(draw.points)), random)
+        self._proposal = annealed(proposal, lambda draw: log_square(self._exact(draw.points)), random)
         self._few = self._proposal.draw(_FEW_POINTS, random)
 
     def worst(self, ansatz: Ansatz) -> float:
@@ -60,7 +60,7 @@ class Accuracy:
         """Each field's; and, by label, those in the measure for the middle and for small parts, if there is one."""
         if not self._names:
             return {}, {}
-        proposal = focused(self._proposal, lambda draw: log_square(self._error(draw.points, ansatz)), self._random)
+        proposal = annealed(self._proposal, lambda draw: log_square(self._error(draw.points, ansatz)), self._random)
         draw = proposal.draw(min(_POINTS, _MOST_ENTRIES // len(self._system.low)), self._random)
         by_volume, *by_distance = self._at(draw, ansatz)
         errors = {name: replace(error, max=self._largest(name, draw, ansatz)) for name, error in by_volume.items()}

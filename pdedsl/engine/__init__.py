@@ -12,7 +12,7 @@ from pdedsl.engine.runtime.devices import computing_on, description, device_name
 from pdedsl.engine.runtime.random_numbers import Random
 from pdedsl.engine.runtime.ranks import ALONE, Ranks, launched_ranks
 from pdedsl.engine.runtime.serialisation import Stored, restored, stored
-from pdedsl.engine.sampling.annealing import focused, log_square
+from pdedsl.engine.sampling.annealing import annealed, log_square
 from pdedsl.engine.sampling.extrema import highest
 from pdedsl.engine.sampling.middle import middle_of
 from pdedsl.engine.sampling.narrow.bisection import locate
@@ -71,12 +71,12 @@ __all__ = [
     "Subformula",
     "System",
     "Term",
+    "annealed",
     "computing_on",
     "description",
     "device_named",
     "empty_network",
     "evaluate",
-    "focused",
     "glorot_network",
     "highest",
     "launched_ranks",

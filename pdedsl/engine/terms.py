@@ -25,6 +25,19 @@ _MOST_NAMED = 12  # coordinates of a point in a message
 Bounding = Callable[[np.ndarray, np.ndarray], Boxes]
 
 
+@dataclass(frozen=True)
+class _Means:
+    """The sizes of a term that is a mean by quadrature."""
+
+    nodes: int = 8192
+    nodes_at_many_points: int = 1024
+    points_an_axis: int = 128  # of time and the parameters
+    most_axes: int = 4
+
+
+_MEANS = _Means()
+
+
 class Data(Protocol):
     def __call__(
         self,
@@ -45,7 +58,7 @@ class Expression:
 
     channels: Channels
     components: int
-    # Points (n, inputs) to the jet (channel, n, feature) of what the network is fed.
+    # Points (n, input) to the Taylor jet (channel, n, feature) of the inputs and the enrichment functions.
     features: Callable[[Tensor], Tensor]
     data: Data  # computed once for a set of points
     # The fields' jet (channel, n, unknown) and the data to the components, (n, component).
@@ -91,7 +104,7 @@ class Rule:
 
 def nodes_for(region: Region) -> int:
     """For a term that holds on that region. With time or parameters there is a mean at each of many points."""
-    return 1024 if region.cube_dimension else 8192
+    return _MEANS.nodes_at_many_points if region.cube_dimension else _MEANS.nodes
 
 
 @dataclass(frozen=True)
@@ -163,7 +176,11 @@ class Term:
         """A fixed set is always taken whole, and a term with many sites can afford only few points."""
         if not self.region.cube_dimension:
             return self.region.fixed_count
-        return min(points, 128 * min(4, self.region.cube_dimension)) if self.rules else points
+        return (
+            min(points, _MEANS.points_an_axis * min(_MEANS.most_axes, self.region.cube_dimension))
+            if self.rules
+            else points
+        )
 
     def for_checking(self) -> "Term":
         """With a quadrature rule that training has not seen."""
@@ -178,7 +195,7 @@ class System:
     high: Sequence[float]
     values: Expression  # the fields themselves: unknowns, then inferred constants
     plain_axes: Sequence[int]  # the inputs that are, as they stand, the network's first features
-    arrow: int  # of time: 1 from initial data, -1 from final data, and otherwise 0
+    arrow: int  # the direction of causality: 1 from initial data, -1 from final data, and otherwise 0
     space: int  # how many of the inputs; time comes next
     names: Sequence[str]  # of the fields
     guesses: Sequence[float]  # of the inferred constants

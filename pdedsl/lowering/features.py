@@ -1,4 +1,11 @@
-"""What the network is fed beyond the coordinates: functions that carry the structure of the problem."""
+"""Enrichment functions: inputs of the network, beyond the coordinates, that carry the structure of the problem.
+
+They are sin and cos along a periodic axis; sign(φ)·φ^k across a surface φ = 0 where the k-th derivative jumps;
+log r or r^(2-d) about a small inclusion; and r^(π/ω) times cos and sin of πθ/ω at a re-entrant corner of angle ω.
+
+Melenk and Babuška, The partition of unity finite element method, 1996; Grisvard, Elliptic Problems in Nonsmooth
+Domains, 1985.
+"""
 
 import cmath
 import math
@@ -11,16 +18,24 @@ from pdedsl.problem import AcrossInterface, Inside, Kink, Problem
 from pdedsl.problem.geometry import Corner, Shape, reentrant_corners
 from pdedsl.problem.regions import input_bounds
 
-_SMALL = 0.05  # a radius, against the distance to the domain's far corner
-_MOST_CORNERS = 64  # each takes about a second to differentiate
-_SHALLOW = math.radians(195)  # as on a polygonal hole of more than 24 sides
-_MOST_SHALLOW = 8  # any more trace a curve
+
+@dataclass(frozen=True)
+class _Enrichment:
+    """Which inclusions and corners get functions."""
+
+    small: float = 0.05  # an inclusion's radius, against the distance to the domain's far corner
+    most_corners: int = 64  # each takes about a second to differentiate
+    shallow: float = math.radians(195)  # as on a polygonal hole of more than 24 sides
+    most_shallow: int = 8  # any more trace a curve
+
+
+_ENRICHMENT = _Enrichment()
 
 
 @dataclass(frozen=True)
 class Features:
     axes: tuple[int, ...]  # inputs fed as they are
-    extra: tuple[sympy.Expr, ...]
+    extra: tuple[sympy.Expr, ...]  # the enrichment functions
 
 
 def features_of(problem: Problem) -> Features:
@@ -32,11 +47,15 @@ def features_of(problem: Problem) -> Features:
         waves += [sympy.sin(phase), sympy.cos(phase)]
     kinks = sorted(problem.kinks, key=lambda kink: kink.order)
     axes = tuple(axis for axis in range(len(problem.inputs)) if axis not in problem.periodic)
-    at_kinks = [feature for kink in kinks for feature in (_crease(problem, kink), *_far_field(problem, kink))]
+    at_kinks = [
+        feature
+        for kink in kinks
+        for feature in (_kink_enrichment(problem, kink), *_fundamental_solution(problem, kink))
+    ]
     return Features(axes, (*waves, *at_kinks, *_corner_functions(problem)))
 
 
-def _crease(problem: Problem, kink: Kink) -> sympy.Expr:
+def _kink_enrichment(problem: Problem, kink: Kink) -> sympy.Expr:
     """Smooth on each side of the surface, with its first jump in the derivative of the kink's order."""
     level, order = _smooth_level(kink.level), _safe_order(problem, kink)
     height = _saturating(level) ** order
@@ -54,20 +73,20 @@ def _spread(level: sympy.Expr) -> sympy.Expr | None:
     return (rest - constant) * -sympy.sign(constant) if constant and (rest * constant).is_nonpositive else None
 
 
-def _far_field(problem: Problem, kink: Kink) -> list[sympy.Expr]:
+def _fundamental_solution(problem: Problem, kink: Kink) -> list[sympy.Expr]:
     """Seen from afar, a small disc or slab is a point source, and gives Laplace's fundamental solution."""
     spread = _spread(_smooth_level(kink.level))
     if spread is None or problem.periodic or not (across := len(spread.free_symbols.intersection(problem.space))):
         return []
     spread /= spread.as_independent(*spread.free_symbols, as_Add=True)[0]
     corners = (dict(zip(problem.inputs, corner, strict=True)) for corner in input_bounds(problem))
-    if max(abs(complex(spread.evalf(subs=corner))) for corner in corners) < _SMALL**-2:
+    if max(abs(complex(spread.evalf(subs=corner))) for corner in corners) < _ENRICHMENT.small**-2:
         return []
     return [sympy.log(spread) if across == 2 else spread ** sympy.Rational(2 - across, 2)]
 
 
 def _safe_order(problem: Problem, kink: Kink) -> int:
-    """Every unknown sees the crease. With no interface term to hold it, it must be too smooth to hide a source."""
+    """Every unknown sees the function. With no interface term to hold it, it must be too smooth to hide a source."""
     if any(term.place == AcrossInterface(kink.level) for term in problem.terms):
         return kink.order
     crossing = {axis for axis, symbol in enumerate(problem.inputs) if symbol in kink.level.free_symbols}
@@ -80,7 +99,7 @@ def _equation_partials(problem: Problem) -> list[tuple[int, ...]]:
 
 
 def _seam_window(problem: Problem, level: sympy.Expr) -> sympy.Expr:
-    """Fades a crease out towards each periodic seam across which its level is not periodic itself."""
+    """Fades a kink's function out towards each periodic seam across which its level is not periodic itself."""
     low, high = input_bounds(problem)
     somewhere = {symbol: a + 0.3819 * (b - a) for symbol, a, b in zip(problem.inputs, low, high, strict=True)}
     order = max(map(len, _equation_partials(problem)), default=0)
@@ -114,7 +133,7 @@ def _without_cone(level: sympy.Expr) -> sympy.Expr:
 
 
 def note_on_features(problem: Problem) -> str:
-    """A sentence on what was left without features, if anything was."""
+    """A sentence on what was left without enrichment functions, if anything was."""
     if not (count := len(_singular_and_smoothed_corners(problem)[1])):
         return ""
     return f"{count} re-entrant corners are too many, or too shallow, to get singular functions; a `ball` needs none."
@@ -125,10 +144,10 @@ def _singular_and_smoothed_corners(problem: Problem) -> tuple[list[Corner], list
     if problem.shape is None or problem.periodic or max(map(len, _equation_partials(problem)), default=0) != 2:
         return [], []
     corners = reentrant_corners(problem.shape)
-    shallow = [corner for corner in corners if corner.angle < _SHALLOW]
-    sharp = [corner for corner in corners if corner.angle >= _SHALLOW]
-    singular, smoothed = (corners, []) if len(shallow) <= _MOST_SHALLOW else (sharp, shallow)
-    return (singular, smoothed) if len(singular) <= _MOST_CORNERS else ([], corners)
+    shallow = [corner for corner in corners if corner.angle < _ENRICHMENT.shallow]
+    sharp = [corner for corner in corners if corner.angle >= _ENRICHMENT.shallow]
+    singular, smoothed = (corners, []) if len(shallow) <= _ENRICHMENT.most_shallow else (sharp, shallow)
+    return (singular, smoothed) if len(singular) <= _ENRICHMENT.most_corners else ([], corners)
 
 
 def _corner_functions(problem: Problem) -> list[sympy.Expr]:

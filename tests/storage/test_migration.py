@@ -41,8 +41,10 @@ def assert_gives_the_stored_values(solution, folder):
 
 def change_the_heuristics(monkeypatch):
     """To as many features as before, which no check of shapes would notice."""
-    crease = features._crease
-    monkeypatch.setattr(features, "_crease", lambda problem, kink: crease(problem, kink) + problem.inputs[0] ** 2)
+    enrichment = features._kink_enrichment
+    monkeypatch.setattr(
+        features, "_kink_enrichment", lambda problem, kink: enrichment(problem, kink) + problem.inputs[0] ** 2
+    )
 
 
 def edit_record(folder, change):
@@ -119,7 +121,7 @@ def resumed(run, **settings):
 
 def test_every_use_of_a_run_takes_its_stored_features(solved, run, tmp_path, monkeypatch):
     values, slopes = solved[1](X), solved[1].evaluate("u_x", X)
-    monkeypatch.setattr(features, "_crease", None)  # which makes deriving them an error
+    monkeypatch.setattr(features, "_kink_enrichment", None)  # which makes deriving them an error
     opened = pdedsl.open_run(run)
     assert np.array_equal(opened(X), values) and np.array_equal(opened.evaluate("u_x", X), slopes)
     write_program(opened, tmp_path / "u.pt2")

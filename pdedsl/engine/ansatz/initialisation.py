@@ -1,4 +1,9 @@
-"""Builds a network with its first layer placed where the residual is, and widens one without changing its values."""
+"""Initialisation and widening of a network.
+
+A new first-layer unit σ(s·d·(x - c)) is centred at a point c of large residual, with a random direction d and a slope
+s that suits the residual's length there: a residual-driven form of Nguyen and Widrow's rule (1990).
+Widening preserves the function, as in Chen, Goodfellow and Shlens, Net2Net, 2016.
+"""
 
 import math
 from dataclasses import dataclass
@@ -11,8 +16,21 @@ from pdedsl.engine.ansatz.blocks import Blocks
 from pdedsl.engine.ansatz.network import CONSTANTS, MANY_INPUTS, OUTPUT, PRODUCTS, PROJECTION, Network, hidden_name
 from pdedsl.engine.runtime.random_numbers import Random
 
-# Up to this many features every unit gets a whole quadratic of its own.
-_MOST_FOR_ALL_PRODUCTS = 4
+
+@dataclass(frozen=True)
+class _Initialisation:
+    """The mix of new first-layer units."""
+
+    most_for_all_products: int = 4  # features, up to which every unit gets a whole quadratic of its own
+    matched_share: float = 0.5  # of the units, whose slope or wavelength is the local one
+    matched_slope: float = 0.55  # the least, over the residual's length; the most is twice that
+    bowl_share: float = 0.6  # of the units, given squared inputs
+    bowl_bias: float = 0.3
+    least_wavenumber: float = 4.0  # that the range of the unmatched waves reaches
+    repulsion: float = 0.1  # the factor on the chance of an anchor for each chosen one within reach
+
+
+_INITIALISATION = _Initialisation()
 
 
 @dataclass(frozen=True)
@@ -32,7 +50,7 @@ def empty_network(features: Tensor, unknowns: int, depth: int, kind: str, consta
     layers = {}
     if kind != "quadratic":
         forms = forms[:0]
-    elif count <= _MOST_FOR_ALL_PRODUCTS:
+    elif count <= _INITIALISATION.most_for_all_products:
         first, second = torch.triu_indices(count, count, 1, device=forms.device)
         forms = torch.cat([forms, (forms[first] + forms[second]) / math.sqrt(2)])
     elif count < MANY_INPUTS:
@@ -57,7 +75,7 @@ def empty_network(features: Tensor, unknowns: int, depth: int, kind: str, consta
 
 
 def glorot_network(empty: Network, width: int, random: Random) -> Network:
-    """The textbook start: uniform weights that keep the variance from layer to layer, and no biases."""
+    """Glorot and Bengio (2010): uniform weights that keep the variance from layer to layer, and no biases."""
     layers = {}
     for name, (units, columns) in empty.outline(width).blocks.shapes.items():
         layers[name] = pad((2 * random.uniform(units, columns - 1) - 1) * math.sqrt(6 / (units + columns - 1)), (0, 1))
@@ -93,7 +111,7 @@ def _spread_out(anchors: Anchors, count: int, random: Random) -> Tensor:
     for _ in range(count):
         chosen.append(random.choice(appeal, 1))
         covered = (anchors.centres - anchors.centres[chosen[-1]]).norm(dim=1) < 2 * anchors.lengths[chosen[-1]]
-        appeal = torch.where(covered, appeal * 0.1, appeal)
+        appeal = torch.where(covered, appeal * _INITIALISATION.repulsion, appeal)
         appeal /= appeal.max()
     return torch.cat(chosen)
 
@@ -106,15 +124,16 @@ def _slopes(count: int, anchors: Anchors, random: Random) -> tuple[Tensor, Tenso
     """For each new unit: an anchor, a slope and a direction. Half the slopes match the anchor; the rest are gentler."""
     chosen = _spread_out(anchors, count, random)
     local, power = (1 / anchors.lengths[chosen, None]).clamp(min=1), random.uniform(count, 1)
-    slopes = torch.where(_first(0.5, count, random), 0.55 * local * 2**power, local**power)
+    is_matched = _first(_INITIALISATION.matched_share, count, random)
+    slopes = torch.where(is_matched, _INITIALISATION.matched_slope * local * 2**power, local**power)
     return anchors.centres[chosen], slopes, normalize(random.normal(count, anchors.centres.shape[1]), dim=1)
 
 
 def _waves(network: Network, count: int, anchors: Anchors, random: Random) -> Tensor:
     """Half have the operator's own wavelength, and the others a range of longer and shorter ones."""
     _, slopes, directions = _slopes(count, anchors, random)
-    natural = _first(0.5, count, random)
-    spread = (anchors.rates * slopes).clamp(min=4.0) * random.uniform(count, 1)
+    natural = _first(_INITIALISATION.matched_share, count, random)
+    spread = (anchors.rates * slopes).clamp(min=_INITIALISATION.least_wavenumber) * random.uniform(count, 1)
     return torch.cat([directions * torch.where(natural, anchors.rates, spread), math.pi * random.uniform(count, 1)], 1)
 
 
@@ -123,9 +142,10 @@ def _ridges_and_bowls(network: Network, count: int, anchors: Anchors, random: Ra
     centres, slopes, directions = _slopes(count, anchors, random)
     affine = network.layers.get(PROJECTION, pad(network.forms, (0, 1)))
     forms, projected = affine[:, :-1], pad(centres, (0, 1), value=1.0) @ affine.T
-    is_bowl = _first(0.6, count, random) & bool(len(forms))
+    is_bowl = _first(_INITIALISATION.bowl_share, count, random) & bool(len(forms))
     curvature = is_bowl * slopes.square() / (2 * forms.square().sum(1))
     curvature[:, centres.shape[1] :] = 0
     linear = slopes * directions / (1 + 4 * is_bowl) - 2 * (curvature * projected) @ forms
     at_centre = (linear * centres).sum(1, keepdim=True) + (curvature * projected.square()).sum(1, keepdim=True)
-    return torch.cat([linear, curvature, random.normal(count, 1) / 2 + 0.3 * is_bowl.to(linear) - at_centre], 1)
+    bias = random.normal(count, 1) / 2 + _INITIALISATION.bowl_bias * is_bowl.to(linear) - at_centre
+    return torch.cat([linear, curvature, bias], 1)

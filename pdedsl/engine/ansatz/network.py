@@ -1,9 +1,13 @@
-"""The network: a jet goes forward through it, and one pass back gives a Jacobian row for every point.
+"""The multilayer perceptron: a Taylor jet goes forward through it, and one pass back gives every Jacobian row.
+
+    h_k = σ(W_k h_(k-1) + b_k),    u = offset + scale·(W [h_0, h_1, ..., h_L] + b)
 
 Each block is one layer's matrix, with the bias as its last column. With a `projection` block, the first hidden
 layer also sees the squares of learned linear forms of the inputs, and so any quadratic, however it is turned.
-With `skips`, the output layer reads the features and every hidden layer, and otherwise only the last.
+With `skips`, the output layer reads the features h_0 and every hidden layer, and otherwise only the last.
 Inferred constants are further outputs, of a layer that reads nothing.
+
+A layer's part of a row is cotangent ⊗ input: Goodfellow, Efficient per-example gradient computations, 2015.
 """
 
 from collections.abc import Iterator, Mapping

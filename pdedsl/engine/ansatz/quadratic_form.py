@@ -1,6 +1,7 @@
 """A whole quadratic form in many inputs, added to a field. Hidden units would need twice its weights to span it.
 
-Its weights are the upper triangle, row by row. The inputs have the slopes `rates` along their own axes.
+The form is xᵀUx, and its weights are the upper triangle U, row by row.
+The inputs have the slopes `rates` along their own axes.
 """
 
 import torch

@@ -1,7 +1,10 @@
-"""The size at which an inferred constant matters, from the terms that read it, whatever its guess or its value."""
+"""The size at which an inferred constant matters, from the terms that read it, whatever its guess or its value.
+
+This is a local sensitivity analysis: a constant's influence is |∂r/∂c|·size, against the like for the unknowns.
+"""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -9,9 +12,18 @@ from torch import Tensor
 from pdedsl.engine.loss.scales import Scales
 from pdedsl.engine.sampling.validation import Validation
 
-_POINTS = 64
-_FELT, _UNFELT = 0.1, 1e-3  # of all that the unknowns or the sources do to a residual
-_MOST_DECADES = 30
+
+@dataclass(frozen=True)
+class _Influence:
+    """Against all that the unknowns or the sources do to a residual."""
+
+    unfelt: float = 1e-3  # under which a constant's size is raised
+    felt: float = 0.1  # and up to which
+    most_decades: int = 30
+    points: int = 64  # of each term, at which it is measured
+
+
+_INFLUENCE = _Influence()
 
 
 def natural_sizes(validations: Sequence[Validation], scales: Scales, unknowns: int) -> Tensor:
@@ -22,12 +34,12 @@ def natural_sizes(validations: Sequence[Validation], scales: Scales, unknowns: i
 def with_felt_constants(validations: Sequence[Validation], scales: Scales, unknowns: int) -> Scales:
     """Steps of the size of a guess that no residual feels would never get anywhere."""
     first = scales.size
-    rising = _influence(validations, scales, unknowns) < _UNFELT
-    for _ in range(_MOST_DECADES):
+    rising = _influence(validations, scales, unknowns) < _INFLUENCE.unfelt
+    for _ in range(_INFLUENCE.most_decades):
         if not rising.any():
             break
         scales = replace(scales, size=torch.cat([first[:unknowns], scales.size[unknowns:] * 10 ** rising.int()]))
-        rising &= _influence(validations, scales, unknowns) < _FELT
+        rising &= _influence(validations, scales, unknowns) < _INFLUENCE.felt
     return replace(scales, size=torch.cat([first[:unknowns], first[unknowns:].where(rising, scales.size[unknowns:])]))
 
 
@@ -35,7 +47,9 @@ def _influence(validations: Sequence[Validation], scales: Scales, unknowns: int)
     shares = [torch.zeros_like(scales.size[None, unknowns:])]
     for validation in validations if len(scales.size) > unknowns else ():
         # Where the data is, which a constant may multiply.
-        some = validation.shares.argsort(descending=True, stable=True)[: _POINTS // validation.term.site_count + 1]
+        some = validation.shares.argsort(descending=True, stable=True)[
+            : _INFLUENCE.points // validation.term.site_count + 1
+        ]
         points = validation.points[some]
         parts = scales.sensitivities(validation.term, points).sum((1, 2))
         source = scales.at_guess(validation.term.expression, points.data.flatten(0, 1)).abs().sum(0)

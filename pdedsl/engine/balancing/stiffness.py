@@ -1,4 +1,10 @@
-"""How far the highest derivatives of the equations are outweighed by the rest, as near layers and in fast waves."""
+"""Stiffness: how far the highest derivatives of the equations are outweighed by the rest, as in layers and fast waves.
+
+For εu'' + bu' on a domain of half-length L the ratio is 1 + bL/ε, about the Péclet number; for u'' + k²u the rate
+is kL. A stiff problem is approached by continuation, from one whose highest derivatives are larger.
+
+Allgower and Georg, Numerical Continuation Methods, 1990.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -14,6 +20,18 @@ from pdedsl.engine.terms import System, Term
 
 
 @dataclass(frozen=True)
+class _Effort:
+    """How stiffness is measured, and how much more work it earns."""
+
+    points: int = 500  # of each equation
+    free_decades: float = 2  # of the ratio; the factor on the work is the number of further ones, if that is over one
+    most: float = 2.5
+
+
+_EFFORT = _Effort()
+
+
+@dataclass(frozen=True)
 class Stiffness:
     ratio: float  # of the lower derivatives' part in the equations to that of the highest, over the domain's length
     rates: Sequence[float]  # for each input, how many of the operator's own lengths fit in half of the domain
@@ -21,7 +39,7 @@ class Stiffness:
     @property
     def effort(self) -> float:
         """The factor on the allowance of work: layers thinner than a thousandth take more weights."""
-        return min(2.5, max(1.0, math.log10(self.ratio) - 2))
+        return min(_EFFORT.most, max(1.0, math.log10(self.ratio) - _EFFORT.free_decades))
 
 
 def stiffness_of(validations: Sequence[Validation], scales: Scales) -> Stiffness:
@@ -44,7 +62,7 @@ def _parts(validations: Sequence[Validation], scales: Scales) -> Iterator[dict[t
         if not validation.term.interior:
             continue
         channels = validation.term.expression.channels
-        sizes = scales.sensitivities(validation.term, validation.points[:500]).sum(-1).median(-1).values
+        sizes = scales.sensitivities(validation.term, validation.points[: _EFFORT.points]).sum(-1).median(-1).values
         for component in sizes.tolist():
             parts: dict[tuple[int, ...], float] = {}
             for channel, size in zip(channels.all, component, strict=True):
@@ -56,7 +74,7 @@ def _parts(validations: Sequence[Validation], scales: Scales) -> Iterator[dict[t
 
 
 def softened(system: System, gain: float) -> System:
-    """The system with the equations' highest derivatives multiplied by `gain`: more viscous, or slower."""
+    """A step of continuation, with the equations' highest derivatives times `gain`: more viscous, or slower."""
 
     def soften(term: Term) -> Term:
         expression = term.expression

@@ -3,6 +3,9 @@
 A network's own tangent space holds a mode that grows by e^50 to a few digits only, and so takes it for harmless. Here v
 ranges over polynomials, which hold it to rounding, and the least-squares problem is solved by QR. The factor of the
 leading columns comes free, and shows whether the constant has settled. If not, the degree is raised.
+
+With L = QR and the mass matrix M, the constant squared is the largest eigenvalue of R⁻ᵀMR⁻¹, found by power iteration
+(Trefethen and Bau, Numerical Linear Algebra, 1997). Few collocation points tend to make it a little too large.
 """
 
 import math
@@ -24,18 +27,30 @@ from pdedsl.engine.sampling.validation import Validation, points_of
 from pdedsl.engine.taylor.jets import channel_order
 from pdedsl.engine.terms import System, Term
 
-_MOST_INPUTS = 4
-# The most columns, the highest degree, and the share of them to compare with. A constant that grows no faster than
-# the columns do has settled.
-_ROUNDS = (300, 100, 1 / 3), (1200, 600, 2 / 3)
-_POINTS_A_COLUMN = 2
-_RIDGE = 1e-14
-_MILD = 3  # a constant under this is not worth a higher degree
-_STRONG = 100
-_SINGULAR = 1e11  # beyond which rounding decides
-_CHANCE = 0.01  # the share of a residual that is taken to lie along the worst mode, whatever the points say
-_ITERATIONS = 12
 _CHUNK_ENTRIES = 2_000_000
+
+
+@dataclass(frozen=True)
+class _Stability:
+    """The sizes of the spectral problem, and what is made of its constant."""
+
+    most_inputs: int = 4
+    # The most columns, the highest degree, and the share of them to compare with. A constant that grows no faster than
+    # the columns do has settled.
+    rounds: Sequence[tuple[int, int, float]] = (300, 100, 1 / 3), (1200, 600, 2 / 3)
+    least_polynomials: int = 9
+    points_a_column: int = 2
+    least_points: int = 64  # of a condition
+    ridge: float = 1e-14
+    iterations: int = 12
+    mild: float = 3  # a constant under this is not worth a higher degree
+    strong: float = 100  # over this, growth in time that has not settled is taken to have no bound
+    singular: float = 1e11  # beyond which rounding decides
+    chance: float = 0.01  # the share of a residual that is taken to lie along the worst mode, whatever the points say
+    most_early_share: float = 1e-2  # of a growing mode, in the first third of the time span
+
+
+_STABILITY = _Stability()
 
 
 def amplification_of(
@@ -45,30 +60,32 @@ def amplification_of(
 
     That is with many inputs, and where measurements of a field in space may stand in for conditions.
     """
-    if len(system.low) > _MOST_INPUTS or (system.space and any(term.measured for term in system.terms)):
+    if len(system.low) > _STABILITY.most_inputs or (system.space and any(term.measured for term in system.terms)):
         return None
-    for columns, degree, share in _ROUNDS:
-        count = max(9, min(columns // system.unknowns, degree ** len(system.low)))
+    for columns, degree, share in _STABILITY.rounds:
+        count = max(_STABILITY.least_polynomials, min(columns // system.unknowns, degree ** len(system.low)))
         problem = _LeastSquares.of(Polynomials(system, count), ansatz.to(torch.float64), validations, scales, random)
         mode = problem.worst_mode(count, random)
         constant = float(problem.sizes(mode).norm())
         growth = constant / float(problem.sizes(problem.worst_mode(round(share * count), random)).norm())
-        is_settled = not growth > 1 / share or constant < _MILD
-        if is_settled or constant > _SINGULAR:
+        is_settled = not growth > 1 / share or constant < _STABILITY.mild
+        if is_settled or constant > _STABILITY.singular:
             break
     relative = scales.size.double() / norms
     # What still grows with the degree is taken to go on so.
-    chance = _CHANCE * sum(validation.mean_size for validation in validations) * (1 if is_settled else growth**2)
+    chance = (
+        _STABILITY.chance * sum(validation.mean_size for validation in validations) * (1 if is_settled else growth**2)
+    )
     errors = problem.sizes(problem.correction()).maximum(chance * problem.sizes(mode)) * relative
     is_growth = problem.grows_in_time(mode)
     # No degree holds a mode that grows by twenty orders, so growth that has not settled has no bound.
-    is_unbounded = constant > _SINGULAR or (is_growth and not is_settled and constant > _STRONG)
+    is_unbounded = constant > _STABILITY.singular or (is_growth and not is_settled and constant > _STABILITY.strong)
     error = math.inf if is_unbounded and chance else float(errors[: system.unknowns].nan_to_num(0).max())
     return Amplification(
         constant,
         error,
         is_settled,
-        is_singular=constant > _SINGULAR,
+        is_singular=constant > _STABILITY.singular,
         is_growth=is_growth,
         shares=(problem.sizes(mode) / constant).tolist(),
         removable=problem.removable,
@@ -98,7 +115,7 @@ class _LeastSquares:
                 inside += [(points.sites[:, 0], measure)] * validation.term.interior
         rows = torch.cat(blocks).nan_to_num_(0, 0, 0)
         lengths = rows.norm(dim=0)
-        ridge = (_RIDGE * lengths[:-1].clamp(min=1)).diag()
+        ridge = (_STABILITY.ridge * lengths[:-1].clamp(min=1)).diag()
         triangle = torch.linalg.qr(torch.cat([rows, torch.nn.functional.pad(ridge, (0, 1))]), mode="r").R
         at, measure = map(torch.cat, zip(*inside, strict=True))
         values = basis.jet(basis.system.values.channels, at)[0] * (measure / measure.sum()).sqrt()[:, None]
@@ -113,7 +130,7 @@ class _LeastSquares:
         constants, size = len(self.system.guesses), len(self.system.guesses) + count * self.system.unknowns
         triangle, values = self.triangle[:size, :size].contiguous(), self.values[:, :count]
         gram, residual = values.T @ values, random.normal(size, 1).double()
-        for _ in range(_ITERATIONS):
+        for _ in range(_STABILITY.iterations):
             mode = torch.linalg.solve_triangular(triangle, residual / residual.norm(), upper=True)
             pulled = torch.cat([0 * mode[:constants], (gram @ mode[constants:].view(count, -1)).view(-1, 1)])
             residual = torch.linalg.solve_triangular(triangle.T, pulled, upper=False)
@@ -128,7 +145,9 @@ class _LeastSquares:
         if not self.system.arrow:
             return False
         time, fields = self.system.arrow * self.points[:, self.system.space], self._fields(change)
-        return bool(fields[time < time.min().lerp(time.max(), 1 / 3)].norm() < 1e-2 * fields.norm())
+        return bool(
+            fields[time < time.min().lerp(time.max(), 1 / 3)].norm() < _STABILITY.most_early_share * fields.norm()
+        )
 
     def _fields(self, change: Tensor) -> Tensor:
         coefficients = change[len(self.system.guesses) :].reshape(-1, self.system.unknowns)
@@ -140,9 +159,11 @@ def _collocation(
 ) -> Iterator[tuple[Points, Tensor, Tensor]]:
     """Points, row weights and measures: half where the residual is, and half where polynomials need them."""
     term = validation.term
-    count = term.at_most(_POINTS_A_COLUMN * basis.count if term.interior else max(64, basis.count // 2))
+    of_a_condition = max(_STABILITY.least_points, basis.count // 2)
+    count = term.at_most(_STABILITY.points_a_column * basis.count if term.interior else of_a_condition)
     if term.rules and term.region.cube_dimension:
-        count, parts = _POINTS_A_COLUMN * basis.constant_in_space, []  # each point has thousands of nodes
+        # Each point has thousands of quadrature nodes.
+        count, parts = _STABILITY.points_a_column * basis.constant_in_space, []
     else:
         chosen, measure = thinned(validation, count, random)
         parts = [(validation.points[chosen], measure)]

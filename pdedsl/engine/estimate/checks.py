@@ -1,4 +1,4 @@
-"""What an answer is put to before it is given, beyond the correction that a wider network would make."""
+"""The a posteriori checks that a wider network cannot make: posedness, stability, kinks, quadrature and conditions."""
 
 import math
 from collections.abc import Sequence
@@ -66,11 +66,5 @@ def worst_misses(
             size, size * float(validation.row_weights.median()) / scales.condition_weight, system.describe(point)
         )
 
-    conditions = [
-        validation for validation in validations if not (validation.term.interior or validation.term.measured)
-    ]
-    return {
-        validation.term.label: miss(validation.term, validation)
-        for validation in conditions
-        if validation.term.site_count == 1
-    }
+    conditions = [each for each in validations if not (each.term.interior or each.term.measured)]
+    return {each.term.label: miss(each.term, each) for each in conditions if each.term.site_count == 1}

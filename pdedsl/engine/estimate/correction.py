@@ -1,8 +1,10 @@
-"""How wrong a network is, found without the exact solution from the linearised problem on fresh points.
+"""The a posteriori error estimate: one Gauss-Newton correction δ = -(JᵀJ + σ²I)⁻¹Jᵀr at validation points.
 
-One factorisation serves three ends: the correction that would cancel the residual, the spread that noise in the data
-leaves, and any change that the problem cannot see at all. All are sought in a wider network, damped by the noise alone:
-within the trained network's own reach the correction is zero.
+One factorisation serves three ends: the correction that would cancel the residual, the spread that noise of variance
+σ² in the data leaves, and the null-space share, which is the part of a random change that no term notices. All are
+sought in a wider network, damped by the noise alone: within the trained network's own reach the correction is zero.
+
+It is a hierarchical estimate, as in Bank and Smith, A posteriori error estimates based on hierarchical bases, 1993.
 """
 
 import math
@@ -32,15 +34,26 @@ from pdedsl.engine.sampling.samplers import thinned
 from pdedsl.engine.sampling.validation import Validation
 from pdedsl.engine.terms import Expression
 
-_WIDENING = 1.5
-_MORE_POINTS = 1.5
-_LEAST_WEIGHTS = 700
-_DRAWS = 3
-_SURFACE_SHARE = 0.1
-_ROUNDINGS = 10
-_ZERO_WITHIN = 3  # standard errors
-_MOST_ROWS_TO_TRACE = 500
-_LEAST_REMOVABLE = 0.05  # of the loss; chance alone lets the correction remove about a third
+
+@dataclass(frozen=True)
+class _Correction:
+    """The size of the linearised problem, and how its solution is read."""
+
+    widening: float = 1.5
+    more_points: float = 1.5  # than training would take for as many weights
+    least_weights: int = 700  # to correct, however late it is
+    draws: int = 3  # random changes, for the spread and the null-space share
+    norm_points: int = 20_000  # at which the norms of up to five fields are taken
+    most_rows_to_trace: int = 500  # of a table, for its leverage
+    surface_share: float = 0.1  # of the error on a boundary, that the estimate is at least
+    roundings: float = 10  # that the estimate is at least
+    least_norm: float = 0.1  # of a field, against the largest, each in its own scale
+    zero_within: float = 3  # standard errors, for an inferred constant
+    least_removable: float = 0.05  # of the loss; chance alone lets the correction remove about a third
+    mostly_noise: float = 0.9  # of the error
+
+
+_CORRECTION = _Correction()
 
 
 def estimate_of(
@@ -56,7 +69,7 @@ def estimate_of(
     loss, system = sum(validation.loss for validation in validations), sizes.system
     if loss == math.inf:
         return Estimate(math.inf)
-    wider = widened(network, round(network.width * _WIDENING), anchors, random).to(torch.float64)
+    wider = widened(network, round(network.width * _CORRECTION.widening), anchors, random).to(torch.float64)
     if not network.layers[OUTPUT].any():
         # Constant fields read none of the hidden units, whose weights would then all seem to be free.
         wider = wider.with_layers({OUTPUT: wider.layers[OUTPUT] + 1e-9 * random.normal(*wider.layers[OUTPUT].shape)})
@@ -72,14 +85,14 @@ def estimate_of(
     # One row of figures for each measure: by volume, and by the distance from the middle or from small parts.
     fields = _Fields(system.values, wider, inside.draw.points, torch.stack(inside.draw.log_measures).exp())
     norms = fields.sizes(scales, system.unknowns)
-    draws = random.normal(_DRAWS, len(free)).double()
+    draws = random.normal(_CORRECTION.draws, len(free)).double()
     correction = linear.spread([-linear.factor.solve(linear.gradient)])
     # In high dimension a whole boundary, and the layer next to it, can count for nothing by volume.
     surfaces = [s for s in validations if s.term.region.cube_dimension and not (s.term.interior or s.term.rules)]
     on_surfaces = (_Fields(system.values, wider, s.draw.points, s.weights[None]) for s in surfaces)
-    at_surfaces = (_SURFACE_SHARE * each.moved_by(correction) for each in on_surfaces)
+    at_surfaces = (_CORRECTION.surface_share * each.moved_by(correction) for each in on_surfaces)
     numerical = reduce(torch.maximum, at_surfaces, fields.moved_by(correction))
-    numerical = numerical.maximum(_ROUNDINGS * torch.finfo(network.scale.dtype).eps * norms) * bool(loss)
+    numerical = numerical.maximum(_CORRECTION.roundings * torch.finfo(network.scale.dtype).eps * norms) * bool(loss)
     statistical, is_known, is_noise_known = torch.zeros_like(numerical), [True] * len(system.guesses), True
     if tables:
         fit = Fit.of(tables, [linear.leverage(table, wider) for table in tables])
@@ -92,30 +105,33 @@ def estimate_of(
     # A constant that cannot be told from zero has no relative error. It is held against the size that would matter.
     values, constants = norms[:, system.unknowns :], errors[:, system.unknowns :]
     natural = natural_sizes(validations, scales, system.unknowns).nan_to_num(0, 0, 0)
-    values.copy_(torch.where(values < _ZERO_WITHIN * constants, values.maximum(natural), values))
-    unseen = fields.moved_by(linear.spread(linear.factor.solve(linear.ridge.sqrt() * draw) for draw in draws))
-    unseen /= fields.moved_by(linear.spread(draws / linear.ridge.sqrt()))
-    unseen *= discount(scales)  # a table sees as much as ever, however little it now weighs
+    values.copy_(torch.where(values < _CORRECTION.zero_within * constants, values.maximum(natural), values))
+    in_null_space = fields.moved_by(linear.spread(linear.factor.solve(linear.ridge.sqrt() * draw) for draw in draws))
+    in_null_space /= fields.moved_by(linear.spread(draws / linear.ridge.sqrt()))
+    in_null_space *= discount(scales)  # a table sees as much as ever, however little it now weighs
     # A network is not stuck if the correction would lower the loss much, or move the fields far.
     removable = torch.maximum(-(correction[0][free] @ linear.gradient) / linear.loss, (numerical / norms).max())
-    columns = (errors / norms).where(errors != 0, 0).nan_to_num(math.inf, math.inf).amax(0), unseen[0].nan_to_num(0)
+    worst_measure = (errors / norms).where(errors != 0, 0).nan_to_num(math.inf, math.inf).amax(0)
+    columns = worst_measure, in_null_space[0].nan_to_num(0)
     figures = torch.stack([*columns, norms[0], errors[0], statistical[0], removable.expand_as(norms[0])])
-    relative, unseen_parts, sizes_of_fields, absolute, spreads, (removed, *_) = work.ranks.leading(figures).tolist()
+    relative, null_space_shares, sizes_of_fields, absolute, spreads, (removed, *_) = work.ranks.leading(
+        figures
+    ).tolist()
     worst = relative.index(max(relative))
     return Estimate(
         relative[worst],
         worst,
         sizes_of_fields,
         is_stuck=bool(loss)
-        and removed < _LEAST_REMOVABLE
+        and removed < _CORRECTION.least_removable
         and sum(t.loss for t in tables if looks_like_noise(t)) < loss / 2,
-        unseen=unseen_parts,
+        unseen=null_space_shares,
         standard_errors=[
             e if known else math.nan for e, known in zip(absolute[system.unknowns :], is_known, strict=True)
         ],
         noise={table.term.label: noise_of(table) for table in tables},
         is_noise_known=is_noise_known,
-        is_mostly_noise=spreads[worst] > 0.9 * absolute[worst],
+        is_mostly_noise=spreads[worst] > _CORRECTION.mostly_noise * absolute[worst],
     )
 
 
@@ -123,11 +139,14 @@ def _affordable(network: Network, sizes: Sizes, work: Budget) -> int:
     """How many weights to correct: fewer once a time limit has passed."""
 
     def cost(weights: int) -> float:
-        counts = ((term, round(_MORE_POINTS * sizes.points_for(term, network, weights))) for term in sizes.system.terms)
+        counts = (
+            (term, round(_CORRECTION.more_points * sizes.points_for(term, network, weights)))
+            for term in sizes.system.terms
+        )
         return sum(jacobian_cost(term, count, network, weights) for term, count in counts)
 
     weights = min(network.size, sizes.most_for_estimate)
-    while weights > _LEAST_WEIGHTS and cost(weights) > work.for_the_estimate:
+    while weights > _CORRECTION.least_weights and cost(weights) > work.for_the_estimate:
         weights = weights * 9 // 10
     return weights
 
@@ -148,15 +167,12 @@ def _batches(
     validations: Sequence[Validation], network: Network, weights: int, sizes: Sizes, work: Budget, random: Random
 ) -> Iterator[Batch]:
     for validation in validations:
-        chosen, measure = thinned(
-            validation, round(_MORE_POINTS * sizes.points_for(validation.term, network, weights)), random
-        )
+        count = round(_CORRECTION.more_points * sizes.points_for(validation.term, network, weights))
+        chosen, measure = thinned(validation, count, random)
         work.spent += jacobian_cost(validation.term, len(chosen), network, weights)
         mine = work.ranks.share(len(chosen))
-        points, row_weights = (
-            validation.points[chosen[mine]],
-            (validation.row_weights[chosen] * measure.sqrt()[:, None])[mine],
-        )
+        points = validation.points[chosen[mine]]
+        row_weights = (validation.row_weights[chosen] * measure.sqrt()[:, None])[mine]
         points = Points(points.sites.double(), points.data.double())
         yield from batches_of(validation.term, points, row_weights.double(), network)
 
@@ -204,7 +220,7 @@ class _Linearised:
 
     def leverage(self, table: Validation, network: Network) -> Tensor:
         """The table's rows of the Jacobian, or some that stand for all, where the whole matrix is the identity."""
-        some, blocks = slice(None, None, 1 + len(table.points) // _MOST_ROWS_TO_TRACE), []
+        some, blocks = slice(None, None, 1 + len(table.points) // _CORRECTION.most_rows_to_trace), []
         points = Points(table.points.sites[some].double(), table.points.data[some].double())
         for batch in batches_of(table.term, points, table.row_weights[some].double(), network):
             blocks.append(self.gradient.new_empty(batch.rows, self.size))
@@ -225,7 +241,7 @@ class _Fields:
         """What errors are measured against. For a field that is zero, beside others that are not, that is its scale."""
         fields, typical = self._at(self.network), scales.size[:unknowns]
         moved = self._norms(fields - scales.offset)[:, :unknowns] / typical
-        least = pad(0.1 * typical * moved.amax(1, keepdim=True), (0, len(scales.size) - unknowns))
+        least = pad(_CORRECTION.least_norm * typical * moved.amax(1, keepdim=True), (0, len(scales.size) - unknowns))
         return torch.maximum(self._norms(fields), least)
 
     def moved_by(self, changes: Sequence[Tensor]) -> Tensor:
@@ -233,7 +249,7 @@ class _Fields:
         return torch.stack([self._moved_by(change) for change in changes]).square().mean(0).sqrt()
 
     def _moved_by(self, change: Tensor) -> Tensor:
-        # A complex step gives the derivative without the cancellation of a finite difference.
+        # A complex step gives the derivative without the cancellation of a finite difference (Squire and Trapp, 1998).
         step = 1e-8 / change.abs().max().clamp(min=1)
         stepped = self.network.holding(torch.complex(self.network.blocks.vector, step * change))
         return self._norms(self._at(stepped).imag / step)
@@ -247,4 +263,4 @@ class _Fields:
 
     @property
     def _stride(self) -> int:
-        return 1 + len(self.points) * math.ceil(self.values.components / 5) // 20_000
+        return 1 + len(self.points) * math.ceil(self.values.components / 5) // _CORRECTION.norm_points

@@ -1,4 +1,7 @@
-"""Products of Chebyshev polynomials on the box round the domain, and of Fourier modes along periodic axes."""
+"""A spectral basis on the box round the domain: products of T_n(x) = cos(n·acos x), or of Fourier modes if periodic.
+
+Trefethen, Spectral Methods in MATLAB, 2000.
+"""
 
 import math
 from dataclasses import dataclass

@@ -2,10 +2,13 @@
 
 With its coefficients frozen at a point, the linearised system has solutions exp(ik·x + λt). Backward diffusion has
 Re λ ~ k², and an elliptic equation marched in time has Re λ ~ k. This holds in any dimension.
+
+Kreiss and Lorenz, Initial-Boundary Value Problems and the Navier-Stokes Equations, 1989.
 """
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -18,11 +21,22 @@ from pdedsl.engine.runtime.random_numbers import Random
 from pdedsl.engine.sampling.validation import Validation
 from pdedsl.engine.terms import System
 
-_POINTS, _DIRECTIONS = 48, 6
-_WAVENUMBERS = 1e4, 1e5  # in half the domain
-_LEAST_EXPONENT = 50  # of the growth over the span
-_LEAST_SHARE = 0.75  # of the points, if nonlinear: a diffusivity such as u may be a little under zero wherever u is nil
-_ROUNDING = 1e-3  # of the largest rate, which a repeated root makes far more than one digit
+
+@dataclass(frozen=True)
+class _Waves:
+    """Which waves are tried, and what growth counts as having no bound."""
+
+    points: int = 48
+    directions: int = 6  # random ones, besides up to as many along the axes
+    wavenumbers: tuple[float, float] = 1e4, 1e5  # in half the domain
+    least_exponent: float = 50  # of the longer wave's growth over the span
+    least_rise: float = 5  # of the exponent, from that wave to the shorter
+    # Of the points, if nonlinear: a diffusivity such as u may be a little under zero wherever u is nil.
+    least_share: float = 0.75
+    rounding: float = 1e-3  # of the largest rate, which a repeated root makes far more than one digit
+
+
+_WAVES = _Waves()
 
 
 def is_ill_posed(
@@ -34,13 +48,14 @@ def is_ill_posed(
     if not (system.arrow and system.space and is_square) or any(term.measured for term in system.terms):
         return False
     along = torch.cat(
-        [torch.eye(system.space, device=random.device), random.normal(_DIRECTIONS, system.space)]
+        [torch.eye(system.space, device=random.device), random.normal(_WAVES.directions, system.space)]
     ).double()
-    along = normalize(along[-2 * _DIRECTIONS :], dim=1) / along.new_tensor(scales.lengths[: system.space])
-    directions = along.repeat(_POINTS, 1)
-    points = inside[0].draw.points[random.choice(inside[0].weights, _POINTS)].double().repeat_interleave(len(along), 0)
+    along = normalize(along[-2 * _WAVES.directions :], dim=1) / along.new_tensor(scales.lengths[: system.space])
+    directions = along.repeat(_WAVES.points, 1)
+    chosen = random.choice(inside[0].weights, _WAVES.points)
+    points = inside[0].draw.points[chosen].double().repeat_interleave(len(along), 0)
     growths = []
-    for wavenumber in _WAVENUMBERS:
+    for wavenumber in _WAVES.wavenumbers:
         *lower, leading = _symbol(system, ansatz.to(torch.float64), points, wavenumber * directions)
         solved, is_singular = torch.linalg.solve_ex(leading, -torch.cat([leading[..., :0], *lower], -1))
         if not lower or is_singular.any() or not solved.isfinite().all():
@@ -48,10 +63,10 @@ def is_ill_posed(
         companion = torch.diag_embed(solved.new_ones(len(points), solved.shape[2] - system.unknowns), system.unknowns)
         companion[:, -system.unknowns :] = solved
         rates = system.arrow * 2 * scales.lengths[system.space] * torch.linalg.eigvals(companion)
-        growths.append(rates.real.amax(1) - _ROUNDING * rates.abs().amax(1))
-    is_unbounded = (growths[0] > _LEAST_EXPONENT) & (growths[1] > 5 * growths[0])
-    share = float(is_unbounded.view(_POINTS, -1).any(1).double().mean())
-    return share > (0 if all(validation.term.is_linear for validation in inside) else _LEAST_SHARE)
+        growths.append(rates.real.amax(1) - _WAVES.rounding * rates.abs().amax(1))
+    is_unbounded = (growths[0] > _WAVES.least_exponent) & (growths[1] > _WAVES.least_rise * growths[0])
+    share = float(is_unbounded.view(_WAVES.points, -1).any(1).double().mean())
+    return share > (0 if all(validation.term.is_linear for validation in inside) else _WAVES.least_share)
 
 
 def _symbol(system: System, ansatz: Ansatz, points: Tensor, wavevectors: Tensor) -> list[Tensor]:

@@ -10,16 +10,16 @@ from pdedsl.engine.ansatz.protocol import Ansatz
 
 @dataclass(frozen=True)
 class Stage:
-    """The state after a stage. Stage 0 is the untrained network, once the flow has found the data."""
+    """The state after a stage. Stage 0 is the untrained ansatz, once the flow has found the data."""
 
     index: int
     steps: int  # since the start
     seconds: float  # since the start
-    residual: float  # relative, at fresh points
+    residual: float  # relative, at validation points
     weights: int
     points: int
-    loss: float = math.nan  # the mean square of the scaled residuals at fresh points, summed over the terms
-    variance: float = math.nan  # of the equations' squared residual over the training points, as the loss weights it
+    loss: float = math.nan  # the mean square of the scaled residuals at validation points, summed over the terms
+    variance: float = math.nan  # of the equations' squared residual over the collocation points, as the loss weights it
     cross_entropy: float = math.nan  # from the residual's density to the flow, if one was fitted in this stage
     error: float = math.nan  # the true relative L2 error of the worst field, given `exact`; the engine never sees it
 
@@ -28,12 +28,12 @@ class Stage:
 class Snapshot:
     stage: Stage
     ansatz: Ansatz
-    samples: Tensor  # the interior training points
+    samples: Tensor  # the interior collocation points
 
 
 @dataclass(frozen=True)
 class Amplification:
-    """Of the linearised problem, among polynomials."""
+    """The stability of the linearised problem, among polynomials."""
 
     constant: float  # the largest change of the fields for a residual of size one, both scaled
     error: float  # relative L2, of the worst field
@@ -46,11 +46,13 @@ class Amplification:
 
 @dataclass(frozen=True)
 class Estimate:
+    """The a posteriori error, and the evidence that came with it."""
+
     error: float  # relative L2, of the worst field
     worst_field: int = 0
     norms: list[float] = field(default_factory=list)  # what each field's error is relative to
     is_stuck: bool = False  # no small change lowers the residual, as when conditions conflict
-    # For each field, the part of a random change that no term notices.
+    # For each field, the null-space share: the part of a random change that no term notices.
     unseen: list[float] = field(default_factory=list)
     standard_errors: list[float] = field(default_factory=list)  # of the inferred constants
     noise: dict[str, float] = field(default_factory=dict)  # for each term of measurements

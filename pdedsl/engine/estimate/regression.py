@@ -1,4 +1,8 @@
-"""Standard errors of a least-squares fit to several tables, each with a noise of its own."""
+"""Standard errors of a least-squares fit to several tables, each with a noise of its own.
+
+A weight's variance is σ² times its diagonal entry of (JᵀJ)⁻¹. Each table's σ² is its sum of squares over n - tr H,
+where H is its block of the hat matrix J(JᵀJ)⁻¹Jᵀ. Seber and Wild, Nonlinear Regression, 1989.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,8 +13,17 @@ from torch import Tensor
 from pdedsl.engine.balancing.noise import row_variance
 from pdedsl.engine.sampling.validation import Validation
 
-_LEAST_SPARE_ROWS = 2.5  # with fewer, one standard error covers the truth under 60% of the time
-_MOST_FROM_UNTOLD = 0.01  # the say that a table of unknown noise may have in a constant whose error is stated
+
+@dataclass(frozen=True)
+class _Freedom:
+    """When a table has too few degrees of freedom left to tell its noise."""
+
+    least_absorbed: float = 0.5  # rows; a table that gives the fit fewer can always tell
+    least_spare_rows: float = 2.5  # with fewer, one standard error covers the truth under 60% of the time
+    most_from_untold: float = 0.01  # the say that such a table may have in a constant whose error is stated
+
+
+_FREEDOM = _Freedom()
 
 
 @dataclass(frozen=True)
@@ -24,7 +37,8 @@ class Fit:
         absorbed = torch.stack([leverage.square().sum() for leverage in leverages])  # the hat matrix's trace
         rows, variances = absorbed.new_tensor([(len(table.points), row_variance(table)) for table in tables]).T
         spare = rows - absorbed
-        return Fit(leverages, variances * rows / spare.clamp(min=1), (absorbed > 0.5) & (spare < _LEAST_SPARE_ROWS))
+        is_untold = (absorbed > _FREEDOM.least_absorbed) & (spare < _FREEDOM.least_spare_rows)
+        return Fit(leverages, variances * rows / spare.clamp(min=1), is_untold)
 
     @property
     def tells_its_noise(self) -> bool:
@@ -39,5 +53,5 @@ class Fit:
         """Of one weight, and whether it is known. Each table's variance counts as far as that table decides it."""
         parts = torch.stack([(leverage @ whitened_unit).square().sum() for leverage in self.leverages])
         shares = (parts / parts.sum()).nan_to_num(1 / len(parts))
-        is_known = bool(shares[self.is_untold].sum() < _MOST_FROM_UNTOLD)
+        is_known = bool(shares[self.is_untold].sum() < _FREEDOM.most_from_untold)
         return whitened_unit.norm() * (shares @ self.variances).sqrt(), is_known

@@ -1,4 +1,4 @@
-"""What the residual at fresh points says about a network."""
+"""Norms of the residual at validation points, against those at the initial guess: |r(u)|/|r(u₀)|."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -15,12 +15,10 @@ from pdedsl.engine.terms import System
 
 @dataclass(frozen=True)
 class ResidualNorms:
-    # Against that of constant fields; the smaller of the ratios in L2 and in L1. The one is harsh on a harmless
-    # spike at a corner, the other on the empty volume round a peak.
+    # The smaller of the ratios in L2 and in L1. The one is harsh on a harmless spike at a corner, the other on the
+    # empty volume round a peak. Both are under training's blend of the measures.
     residual: float
-    worse_residual: (
-        float  # by volume or by the distance from a centre, where that one is under training's blend of them
-    )
+    worse_residual: float  # the larger of that ratio by volume alone and by the distance from a centre alone
     # The residual against the solution's own norm, which is roughly in proportion to the error.
     indicator: float
     loss: float
@@ -37,14 +35,12 @@ def norms_of(
     rounding = 100 * torch.finfo(ansatz.scale.dtype).eps * float((ansatz.offset / ansatz.scale).abs().max())
 
     def figures(under: Callable[[Validation], Validation]) -> tuple[float, float]:
-        driving = [under(validation) for validation in initial if math.isfinite(validation.loss)]
+        driving = [under(each) for each in initial if math.isfinite(each.loss)]
         left = [under(validation) for validation in validations]
-        size = math.sqrt(sum(validation.loss for validation in left))
+        size = math.sqrt(sum(each.loss for each in left))
         size = size if size > rounding else 0.0
-        in_l2 = _ratio(size, math.sqrt(sum(validation.loss for validation in driving)))
-        in_l1 = _ratio(
-            sum(validation.mean_size for validation in left), sum(validation.mean_size for validation in driving)
-        )
+        in_l2 = _ratio(size, math.sqrt(sum(each.loss for each in driving)))
+        in_l1 = _ratio(sum(each.mean_size for each in left), sum(each.mean_size for each in driving))
         return min(in_l2, in_l1), _ratio(size, math.sqrt(under(inside).weights @ moved.square().mean(-1)))
 
     residual, indicator = figures(lambda validation: validation)
@@ -54,9 +50,7 @@ def norms_of(
         indicator=indicator,
         loss=sum(validation.loss for validation in validations),
         worst=where_largest(system, validations),
-        undefined=next(
-            (_where_undefined(validation) for validation in validations if math.isinf(validation.loss)), None
-        ),
+        undefined=next((_where_undefined(each) for each in validations if math.isinf(each.loss)), None),
     )
 
 

@@ -5,6 +5,7 @@ have the sign of Δu. By the comparison principle, a residual of the other sign 
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -18,11 +19,21 @@ from pdedsl.engine.sampling.validation import Validation, points_at
 from pdedsl.engine.taylor.jets import partial_channel
 from pdedsl.engine.terms import System
 
-# Of half the domain. A network has ripples beside a kink, but they cannot fool both steps at once.
-_STEPS = 0.01, 0.02
-_LEAST_JUMP = 0.05  # of a typical slope
-_SMOOTH = 1.4  # the ratio of the changes of slope over the two steps is 1 at a kink, and 2 where all is smooth
-_MARGIN = 0.08  # from the boundary, where the data may have any kink
+
+@dataclass(frozen=True)
+class _Kinks:
+    """How a kink is told from a smooth bend. Lengths are against half the domain."""
+
+    steps: tuple[float, float] = 0.01, 0.02  # a network has ripples beside a kink, but they cannot fool both at once
+    least_jump: float = 0.05  # of a typical slope
+    smooth: float = (
+        1.4  # the ratio of the changes of slope over the two steps is 1 at a kink, and 2 where all is smooth
+    )
+    margin: float = 0.08  # from the boundary, where the data may have any kink
+    orientation_points: int = 500
+
+
+_KINKS = _Kinks()
 
 
 def inadmissible_kink(
@@ -39,17 +50,18 @@ def inadmissible_kink(
     signs = lengths.new_tensor([-1, 1])[:, None, None]
 
     def across(axis: int, points: Tensor, data: Tensor) -> Tensor:
-        ends = points + signs * lengths.new_tensor(_STEPS)[:, None, None, None] * lengths[axis]
+        ends = points + signs * lengths.new_tensor(_KINKS.steps)[:, None, None, None] * lengths[axis]
         jets = ansatz.jet(term.expression, ends.flatten(0, 2))
         jets = jets.unflatten(1, ends.shape[:3])  # (channel, step, side, point, field)
         residuals = term.expression.evaluate(jets.mean(2).flatten(1, 2), data.repeat(2, 1)).view(2, -1)
         slopes = jets[channels.index[partial_channel((axis,))], ..., 0] * scales.lengths[axis] / scales.size[0]
         near, far = slopes[:, 1] - slopes[:, 0]
-        is_kink = (far.abs() > _LEAST_JUMP) & (near / far > 1 / _SMOOTH)
+        is_kink = (far.abs() > _KINKS.least_jump) & (near / far > 1 / _KINKS.smooth)
         return (-orientation * far.sign() * residuals).amin(0).clamp(min=0) * is_kink
 
     def height(points: Tensor, _normals: Tensor | None) -> Tensor:
-        at, reach = points_at(system, term, points, None), points + _MARGIN * signs[:, None] * lengths[:, None]
+        at = points_at(system, term, points, None)
+        reach = points + _KINKS.margin * signs[:, None] * lengths[:, None]
         is_clear = (system.domain.shape.level(reach.flatten(0, 2)) < 0).view(-1, len(points)).all(0)
         by_axis = [across(axis, points, at.data[:, 0]) for axis in channels.slope_axes if axis < system.space]
         return torch.stack(by_axis).amax(0) * scales.row_weights(term, at)[:, 0] * is_clear
@@ -59,7 +71,7 @@ def inadmissible_kink(
 
 def _orientation(system: System, validation: Validation, ansatz: Ansatz) -> float:
     """The sign that makes the equation rise with the rate in time; or else with the field; or else with the slope."""
-    expression, points = validation.term.expression, validation.points[:500]
+    expression, points = validation.term.expression, validation.points[: _KINKS.orientation_points]
     jet = ansatz.jet(expression, points.sites[:, 0])
     gradient = field_gradients(expression, jet, points.data[:, 0])[1][0][..., 0]
     rate = expression.channels.index.get(partial_channel((system.space,))) if system.arrow else None

@@ -1,4 +1,8 @@
-"""A term on a set of points: its weighted residual rows, their Jacobian and their gradient."""
+"""Least-squares collocation: a term's weighted residual rows at a set of points, their Jacobian and their gradient.
+
+The loss is Σ_i |w_i r(x_i)|², where w_i is the row's scale times the root of the measure that x_i stands for.
+With a network as the ansatz this is a PINN: Raissi, Perdikaris and Karniadakis, J. Comput. Phys., 2019.
+"""
 
 import math
 from collections.abc import Iterator
@@ -30,7 +34,7 @@ def field_gradients(expression: Expression, fields: Tensor, data: Tensor) -> tup
 
 @dataclass(frozen=True)
 class Points:
-    """Where a term is evaluated: (point, site, any), with the data there."""
+    """A term's collocation points, as the sites where it is evaluated: (point, site, any), and the data."""
 
     sites: Tensor
     data: Tensor

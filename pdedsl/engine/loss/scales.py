@@ -1,4 +1,9 @@
-"""Sizes of the fields and of each residual, measured from the problem so that a change of units changes nothing."""
+"""Non-dimensionalisation and row equilibration, measured from the problem so that a change of units changes nothing.
+
+A field is u = offset + size·û, and its derivative ∂_α u is taken to vary by size/L^α, where L are half the domain's
+sides. A residual row is divided by what such changes do to it, Σ |∂r/∂(∂_α u)|·size/L^α over the fields and α.
+The initial guess is that each field is constant, at its offset.
+"""
 
 import math
 from collections.abc import Sequence
@@ -13,10 +18,24 @@ from pdedsl.engine.runtime.random_numbers import Random
 from pdedsl.engine.taylor.jets import Axes, Channels
 from pdedsl.engine.terms import Expression, System, Term
 
-_CONDITION_WEIGHT = 5.0
-_PROBES = 32
-_MOST_OVER_MEASURED = 30
 _CHUNK_ENTRIES = 4_000_000
+
+
+@dataclass(frozen=True)
+class _Scaling:
+    """How the sizes of the fields and of the rows are measured."""
+
+    condition_weight: float = 5.0  # against an equation's, with up to two inputs
+    typical_quantile: float = 0.7  # at which the rows' sizes are cut off for their mean
+    least_row_size: float = 1e-3  # against that mean
+    offset_points: int = 256  # of each condition, at which its constant root is sought
+    newton_steps: int = 200
+    newton_tolerance: float = 1e-4
+    probes: int = 32  # random changes of the fields, whose effect on a term is averaged
+    most_over_measured: float = 30  # times the size in a table, that a guessed constant may make a field
+
+
+_SCALING = _Scaling()
 
 
 @dataclass(frozen=True)
@@ -31,7 +50,7 @@ class Scales:
     @property
     def condition_weight(self) -> float:
         """An equation's size counts a derivative along every input, which by itself favours the conditions."""
-        return _CONDITION_WEIGHT * min(1, math.sqrt(2 / len(self.lengths)))
+        return _SCALING.condition_weight * min(1, math.sqrt(2 / len(self.lengths)))
 
     def rate(self, axes: Axes) -> float:
         return 1 / math.prod(self.lengths[axis] for axis in axes)
@@ -42,7 +61,7 @@ class Scales:
         return self.size.new_tensor(rates)[:, None, None] * self.size
 
     def at_guess(self, expression: Expression, data: Tensor) -> Tensor:
-        """The components for constant fields, or for all but constant ones where that gives 0/0 or the like."""
+        """The components at the initial guess, or just beside it where that gives 0/0 or the like."""
         variation = self.variation(expression.channels).expand(-1, len(data), -1)
         values = expression.evaluate(_about(self.offset, torch.zeros_like(variation)), data)
         if values.isfinite().all():
@@ -71,8 +90,8 @@ class Scales:
         sizes = (torch.sum if term.rules else torch.amax)(sizes.unflatten(0, (len(points), -1)), 1)
         # Where the operator degenerates, the residual must not be blown up without bound.
         # The mean leaves out the tops of poles, which some points close in on.
-        typical = sizes.minimum(sizes.kthvalue(math.ceil(0.7 * len(sizes)), 0).values).mean(0)
-        sizes = sizes.clamp(min=1e-3 * torch.where(typical > 0, typical, sizes.mean(0)))
+        typical = sizes.minimum(sizes.kthvalue(math.ceil(_SCALING.typical_quantile * len(sizes)), 0).values).mean(0)
+        sizes = sizes.clamp(min=_SCALING.least_row_size * torch.where(typical > 0, typical, sizes.mean(0)))
         weight = 1 if term.interior else self.condition_weight
         return weight * self.trust.get(term.label, 1) / torch.where(sizes > 0, sizes, 1)
 
@@ -88,7 +107,7 @@ def field_offsets(system: System, points: Sequence[Points]) -> Tensor:
     for term, at in zip(system.terms, points, strict=True):
         if term.interior or term.site_count > 1:
             continue
-        data = at.data[:256, 0]
+        data = at.data[: _SCALING.offset_points, 0]
         jet = data.new_zeros(len(term.expression.channels), len(data), len(offsets))
         jet[0] = offsets
         jet[0, :, :unknowns] = 1
@@ -107,11 +126,11 @@ def field_offsets(system: System, points: Sequence[Points]) -> Tensor:
 def _constant_roots(term: Term, component: int, unknown: int, jet: Tensor, data: Tensor) -> Tensor:
     """Newton's method at each point; the points where it does not settle are left out."""
     value = jet[0, :, unknown]
-    for _ in range(200):
+    for _ in range(_SCALING.newton_steps):
         residual, gradients = field_gradients(term.expression, jet, data)
         step = residual[:, component] / gradients[component][0, :, unknown]
         value -= step
-        moving = step.abs() > 1e-4 * value.abs()
+        moving = step.abs() > _SCALING.newton_tolerance * value.abs()
         if not moving.any():
             break
     return value[~moving & value.isfinite()]
@@ -127,7 +146,7 @@ def field_sizes(
         by_term = torch.stack([pad(probe.balancing(unknown, probe.forcing), (0, 1)).max() for probe in probes])
         measured = by_term.where(by_term.new_tensor([term.measured for term in system.terms]).bool(), 0).max()
         # A term with a constant to infer is only as right as the guess, which the measurements may belie.
-        is_belied = system.guesses and 0 < _MOST_OVER_MEASURED * measured < by_term.max()
+        is_belied = system.guesses and 0 < _SCALING.most_over_measured * measured < by_term.max()
         sizes[unknown] = measured if is_belied else by_term.max()
     # The first guess of a constant is the user's word on its size.
     sizes[system.unknowns :] = offset[system.unknowns :].abs()
@@ -159,9 +178,9 @@ class _Probe:
         at_guess = scales.at_guess(term.expression, data).nan_to_num(0, 0, 0)
         self.forcing = at_guess.abs().amax(0)
         worst = (at_guess / self.forcing).nan_to_num(0).abs().amax(-1).argsort(descending=True, stable=True)
-        chosen = worst[torch.arange(_PROBES, device=worst.device) % len(worst)]
+        chosen = worst[torch.arange(_SCALING.probes, device=worst.device) % len(worst)]
         self._data, self._at_guess = data[chosen], at_guess[chosen]
-        self._unit = unit * random.normal(len(unit), _PROBES, len(offset))
+        self._unit = unit * random.normal(len(unit), _SCALING.probes, len(offset))
 
     def response(self, sizes: Tensor) -> Tensor:
         """For each row of field sizes, the mean change in each component."""

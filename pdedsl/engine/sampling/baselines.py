@@ -1,4 +1,8 @@
-"""The samplers that DAS is compared with. They see the residual only at uniform candidates of their own."""
+"""The samplers that DAS is compared with. They see the residual only at uniform candidates of their own.
+
+RAR is residual-based adaptive refinement: Lu, Meng, Mao and Karniadakis, DeepXDE, SIAM Review, 2021.
+RAD is residual-based adaptive distribution, with k = c = 1: Wu, Zhu, Tan, Kartha and Lu, CMAME, 2023.
+"""
 
 import torch
 
@@ -12,10 +16,10 @@ class UniformSampler(Sampler):
     def own_proposal(self) -> Proposal:
         return Proposal(self.term.region)
 
-    def pick(self, pool: Validation, count: int) -> Selection:
+    def pick(self, candidates: Validation, count: int) -> Selection:
         # Neighbours in a Sobol sequence are evenly spread, and a random subset of it is not.
-        first = self.random.fresh_seed() % max(1, len(pool.points) - count)
-        return evenly_weighted(pool.points[first : first + count])
+        first = self.random.fresh_seed() % max(1, len(candidates.points) - count)
+        return evenly_weighted(candidates.points[first : first + count])
 
 
 class SobolSampler(UniformSampler):
@@ -29,15 +33,15 @@ class RefiningSampler(UniformSampler):
 
     grows = True
 
-    def pick(self, pool: Validation, count: int) -> Selection:
+    def pick(self, candidates: Validation, count: int) -> Selection:
         if self.memory.kept is None:
-            return super().pick(pool, count)
-        return evenly_weighted(pool.points[pool.log_height.argsort(descending=True, stable=True)[:count]])
+            return super().pick(candidates, count)
+        return evenly_weighted(candidates.points[candidates.log_height.argsort(descending=True, stable=True)[:count]])
 
 
 class RedistributingSampler(UniformSampler):
     """RAD: replaces the points with candidates drawn in proportion to |r| + mean |r|, and does not weight them."""
 
-    def pick(self, pool: Validation, count: int) -> Selection:
-        sizes = torch.softmax(pool.log_height / 2, 0).nan_to_num(0)
-        return evenly_weighted(pool.points[systematic_sample(sizes + 1 / len(sizes), count, self.random)[0]])
+    def pick(self, candidates: Validation, count: int) -> Selection:
+        sizes = torch.softmax(candidates.log_height / 2, 0).nan_to_num(0)
+        return evenly_weighted(candidates.points[systematic_sample(sizes + 1 / len(sizes), count, self.random)[0]])

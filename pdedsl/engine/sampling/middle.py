@@ -17,8 +17,17 @@ from pdedsl.engine.terms import Centre, System
 from pdedsl.problem.geometry import Region
 from pdedsl.problem.geometry.region import inside_unit
 
-_CLOSE_SHARE = 0.5  # of the points about a small part, whose distance is uniform in its logarithm
-_NEWTON_STEPS = 30
+
+@dataclass(frozen=True)
+class _Centring:
+    """How the centres are found in the cube, and how points gather about them."""
+
+    close_share: float = 0.5  # of the points about a small part, whose distance is uniform in its logarithm
+    newton_starts: int = 256  # points, from the nearest of which a centre's place in the cube is sought
+    newton_steps: int = 30
+
+
+_CENTRING = _Centring()
 
 
 @dataclass(frozen=True)
@@ -35,7 +44,7 @@ class Middle:
             self.radii[which],
             random.uniform(count),
         )
-        wanted = torch.where((random.uniform(count) < _CLOSE_SHARE) & (radii < 1), radii**along, along)
+        wanted = torch.where((random.uniform(count) < _CENTRING.close_share) & (radii < 1), radii**along, along)
         return torch.where(shrinks, centres.lerp(cube, (wanted / _gauge(cube, centres, shrinks))[:, None]), cube)
 
     def log_densities(self, cube: Tensor) -> tuple[Tensor, Tensor]:
@@ -48,7 +57,10 @@ class Middle:
             )
             own = (1 - axes) * distance.log() - (axes * len(self.radii)).log()
             close = (distance > radius) / (distance * -math.log(radius)) if radius < 1 else torch.ones_like(own)
-            measure, drawn = measure.logaddexp(own), drawn.logaddexp(own + (1 + _CLOSE_SHARE * (close - 1)).log())
+            measure, drawn = (
+                measure.logaddexp(own),
+                drawn.logaddexp(own + (1 + _CENTRING.close_share * (close - 1)).log()),
+            )
         return measure, drawn
 
 
@@ -72,13 +84,13 @@ def middle_of(system: System, region: Region, like: Tensor) -> Middle | None:
 def _preimage(region: Region, centre: Centre, axes: Sequence[int]) -> np.ndarray:
     """By Newton's method from the nearest of some points. Short of that, any point near it will do."""
     goal, step = np.array(centre.point)[axes], 1e-7
-    starts = inside_unit(np.random.default_rng(0).random((256, len(axes))))
+    starts = inside_unit(np.random.default_rng(0).random((_CENTRING.newton_starts, len(axes))))
     starts[0] = 0.5
     images = region.place(starts).points[:, axes]
     extent = np.ptp(images, axis=0)
     best = cube = starts[np.linalg.norm((images - goal) / extent, axis=1).argmin()]
     least = math.inf
-    for _ in range(_NEWTON_STEPS):
+    for _ in range(_CENTRING.newton_steps):
         here, *beside = (
             region.place(cube + step * np.eye(len(axes) + 1, len(axes), -1)).points[:, axes] - goal
         ) / extent

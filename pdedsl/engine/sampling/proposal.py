@@ -1,9 +1,13 @@
-"""The density that candidate points are drawn from, on a region's unit cube: uniform, mixed with others.
+"""Importance sampling from a defensive mixture, on a region's unit cube.
 
-Those are KRnet flows, boxes on the narrow features of the data, and points about the centres that volume hides.
+The density is p = Σ a_k p_k over uniform points, KRnet flows, boxes on the narrow features of the data, and points
+about the centres that volume hides. Whichever part it came from, a point has the self-normalised weight w ∝ 1/p.
+
+Hesterberg, Weighted average importance sampling and defensive mixture distributions, 1995.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -18,25 +22,38 @@ from pdedsl.engine.sampling.narrow.subdivision import Subdivision
 from pdedsl.problem.geometry import Region
 from pdedsl.problem.geometry.region import concatenate
 
-_SUBDIVISION_SHARE, _MIDDLE_SHARE = 0.15, 0.2
-_MOST_FOR_BOXES = 4  # dimensions; beyond, boxes fit a peak far worse than a flow does, and get a third of that share
-_UNIFORM_SHARE = 0.3  # of the rest, if there are flows
-# Each flow's Gaussian is a ladder of narrower and wider ones, with these shares. The narrow rungs reach the top of a
-# peak, which in high dimension a flow's own shell of samples misses; the wide ones bridge the gap to uniform points.
-_SHARES = {-3: 0.03, -2: 0.05, -1: 0.1, 0: 0.4, 1: 0.2, 2: 0.1, 3: 0.07, 4: 0.05}
-
-_FACE_SHARE = 0.15  # of the uniform points
-_CROWDING = 6
-
 _MOST_DRAWS = 4_000_000
 _MOST_ENTRIES_A_ROUND = 4_000_000
+
+
+@dataclass(frozen=True)
+class _Mixture:
+    """The shares of the parts."""
+
+    subdivision_share: float = 0.15
+    # Dimensions. Beyond, boxes fit a peak far worse than a flow does, and get a third of that share.
+    most_for_boxes: int = 4
+    middle_share: float = 0.2
+    uniform_share: float = 0.3  # of the rest, if there are flows
+    face_share: float = 0.15  # of the uniform points, that crowd towards open faces
+    crowding: int = 6  # the power of a uniform number that is their distance from the face
+    # Each flow's Gaussian is a ladder of narrower and wider ones, with these shares. The narrow rungs reach the top of
+    # a peak, which in high dimension a flow's own shell of samples misses; the wide ones bridge the gap to uniform
+    # points.
+    rungs: Sequence[int] = range(-3, 5)
+    rung_shares: Sequence[float] = (0.03, 0.05, 0.1, 0.4, 0.2, 0.1, 0.07, 0.05)
+    rung_spacing: float = 1.3  # of the deviations' logarithms, times the root of the dimension
+    least_yield: float = 0.7  # of the points that were asked for
+
+
+_MIXTURE = _Mixture()
 
 
 @cache
 def _ladder(dimension: int, device: torch.device, dtype: torch.dtype) -> tuple[Tensor, ...]:
     """The rungs' deviations, spaced so that neighbours overlap, and their shares."""
-    deviations = [math.exp(1.3 * rung / math.sqrt(dimension)) for rung in _SHARES]
-    return torch.tensor([deviations, list(_SHARES.values())], device=device, dtype=dtype).unbind()
+    deviations = [math.exp(_MIXTURE.rung_spacing * rung / math.sqrt(dimension)) for rung in _MIXTURE.rungs]
+    return torch.tensor([deviations, _MIXTURE.rung_shares], device=device, dtype=dtype).unbind()
 
 
 @dataclass(frozen=True)
@@ -77,7 +94,7 @@ class Proposal:
         count = count if dimension else self.region.fixed_count
         cubes, placements = [], []
         drawn = accepted = 0
-        while accepted < 0.7 * count and drawn < (_MOST_DRAWS + count if dimension else 1):
+        while accepted < _MIXTURE.least_yield * count and drawn < (_MOST_DRAWS + count if dimension else 1):
             wanted = math.ceil((count - accepted) * (drawn + 1) / (accepted + 1))
             cube = self._sample(min(wanted, _MOST_ENTRIES_A_ROUND // max(dimension, 4)), random)
             # A flow's support is a little wider than the cube.
@@ -94,7 +111,7 @@ class Proposal:
         if self.middle:
             from_the_middle, drawn_there = self.middle.log_densities(cube)
             measures.append(from_the_middle)
-            log_density = log_density.logaddexp(drawn_there + math.log(_MIDDLE_SHARE))
+            log_density = log_density.logaddexp(drawn_there + math.log(_MIXTURE.middle_share))
         elif (placed.log_measure != placed.log_measure[:1]).any():
             measures.append(torch.zeros_like(log_density))  # the cube's, of which each part of a boundary has its share
         log_measures = tuple((measure - log_density).log_softmax(0) for measure in measures)
@@ -104,23 +121,23 @@ class Proposal:
 
     @property
     def _subdivision_share(self) -> float:
-        return _SUBDIVISION_SHARE / (1 if self.region.cube_dimension <= _MOST_FOR_BOXES else 3)
+        return _MIXTURE.subdivision_share / (1 if self.region.cube_dimension <= _MIXTURE.most_for_boxes else 3)
 
     @property
     def _others(self) -> list[tuple[Subdivision | Middle, float]]:
-        parts = *((each, self._subdivision_share) for each in self.subdivisions), (self.middle, _MIDDLE_SHARE)
+        parts = *((each, self._subdivision_share) for each in self.subdivisions), (self.middle, _MIXTURE.middle_share)
         return [(part, share) for part, share in parts if part]
 
     def _sample(self, count: int, random: Random) -> Tensor:
         dimension = self.region.cube_dimension
         others = [part.sample(math.ceil(share * count), random) for part, share in self._others]
         count = max(0, count - sum(map(len, others)))
-        each = int(count * (1 - _UNIFORM_SHARE) / len(self.flows)) if self.flows else 0
+        each = int(count * (1 - _MIXTURE.uniform_share) / len(self.flows)) if self.flows else 0
         parts = [random.uniform(count - each * len(self.flows), dimension), *others]
-        crowded = int(_FACE_SHARE * len(parts[0]) / len(self.open_faces)) if self.open_faces else 0
+        crowded = int(_MIXTURE.face_share * len(parts[0]) / len(self.open_faces)) if self.open_faces else 0
         for index, (axis, side) in enumerate(self.open_faces):
             along = parts[0][index * crowded : (index + 1) * crowded, axis]
-            along.copy_((side - along**_CROWDING).abs())
+            along.copy_((side - along**_MIXTURE.crowding).abs())
         for flow in self.flows if each else ():
             deviations, shares = _ladder(dimension, random.device, random.dtype)
             parts.append(flow.inverse(random.normal(each, dimension) * deviations[random.choice(shares, each), None]))
@@ -128,16 +145,16 @@ class Proposal:
 
     def _log_density(self, cube: Tensor) -> Tensor:
         """Of the uniform points and the flows."""
-        components = [cube.new_full((len(cube),), math.log(_UNIFORM_SHARE) if self.flows else 0.0)]
+        components = [cube.new_full((len(cube),), math.log(_MIXTURE.uniform_share) if self.flows else 0.0)]
         if self.open_faces:
             distances = torch.stack([(side - cube[:, axis]).abs() for axis, side in self.open_faces])
-            crowding = (distances ** (1 / _CROWDING - 1)).mean(0) / _CROWDING
-            components[0] += (1 - _FACE_SHARE + _FACE_SHARE * crowding).log()
+            crowding = (distances ** (1 / _MIXTURE.crowding - 1)).mean(0) / _MIXTURE.crowding
+            components[0] += (1 - _MIXTURE.face_share + _MIXTURE.face_share * crowding).log()
         for flow in self.flows:
             z, log_determinant = flow.forward(cube)
             deviations, shares = _ladder(flow.dimension, cube.device, cube.dtype)
             rungs = normal_log_density(z.square().sum(-1) / deviations[:, None] ** 2, flow.dimension)
-            rungs += (shares * (1 - _UNIFORM_SHARE) / len(self.flows)).log()[:, None]
+            rungs += (shares * (1 - _MIXTURE.uniform_share) / len(self.flows)).log()[:, None]
             rungs -= flow.dimension * deviations.log()[:, None]
             components.append(rungs.logsumexp(0) + log_determinant)
         return torch.stack(components).logsumexp(0) + math.log1p(-sum(share for _, share in self._others))
@@ -154,7 +171,7 @@ class FlowProposal(Proposal):
 
 
 class SobolProposal(Proposal):
-    """Uniform, and more evenly spread than by chance."""
+    """Randomised quasi-Monte Carlo: uniform, and more evenly spread than by chance."""
 
     def _sample(self, count: int, random: Random) -> Tensor:
         if not self.region.cube_dimension:

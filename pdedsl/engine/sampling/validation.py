@@ -1,4 +1,8 @@
-"""A term's residual at fresh candidate points: it judges the network, trains the flow, and picks the next points."""
+"""Validation points: a term's residual at points that training has not seen.
+
+With importance weights w, Σ w_i |r(x_i)|² estimates the mean square over the term's whole region. The same points
+train the flow, and are the candidates for the next collocation points.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -58,7 +62,7 @@ class Validation:
 
     @staticmethod
     def at_guess(term: Term, draw: Draw, points: Points, scales: Scales) -> "Validation":
-        """The residual of constant fields: the data that drives the problem."""
+        """The residual at the initial guess of constant fields: the data that drives the problem."""
         row_weights = scales.row_weights(term, points)
         values = scales.at_guess(term.expression, points.data.flatten(0, 1)).unflatten(0, (len(points), -1))
         # A table drives the problem as much as ever, however little it weighs by now.
@@ -67,7 +71,7 @@ class Validation:
         return Validation(term, draw.blended(blend.eased_in(draw, residual)), points, row_weights, residual, blend)
 
     def rescaled(self, scales: Scales) -> "Validation":
-        """The same points, at rest."""
+        """The same points, at the initial guess in other scales."""
         return Validation.at_guess(self.term, self.draw, self.points, scales)
 
     def under(self, ansatz: Ansatz, ranks: Ranks) -> "Validation":

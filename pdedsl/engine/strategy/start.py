@@ -16,7 +16,7 @@ from pdedsl.engine.balancing.stiffness import Stiffness, stiffness_of
 from pdedsl.engine.loss.scales import Scales, field_offsets, field_sizes
 from pdedsl.engine.loss.sizes import Sizes
 from pdedsl.engine.runtime.random_numbers import Random
-from pdedsl.engine.sampling.annealing import SEARCH_POINTS, focused
+from pdedsl.engine.sampling.annealing import SEARCH_POINTS, annealed
 from pdedsl.engine.sampling.krnet import Flow
 from pdedsl.engine.sampling.middle import middle_of
 from pdedsl.engine.sampling.narrow.features import NarrowFeatures
@@ -159,7 +159,7 @@ def _flows_on_data(
     def log_height(draw: Draw) -> Tensor:
         return Validation.at_guess(term, draw, points_of(system, term, draw), scales).log_height
 
-    return () if term.rules else focused(Proposal(term.region, subdivisions=subdivisions), log_height, random).flows
+    return () if term.rules else annealed(Proposal(term.region, subdivisions=subdivisions), log_height, random).flows
 
 
 def _narrowing(system: System, validation: Validation, random: Random) -> float:

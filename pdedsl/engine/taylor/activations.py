@@ -1,4 +1,4 @@
-"""Pointwise functions, each given as the list of its value and its derivatives up to an order."""
+"""Activation functions for Taylor mode, each given as the list f(z), f'(z), ... up to an order."""
 
 from collections.abc import Callable
 from functools import cache

@@ -1,5 +1,6 @@
-"""With many inputs, their jet is nearly all zeros, and a pass would cost the square of their number.
+"""Sparse Taylor mode for the first layer, where ∂x_i/∂x_j = δ_ij.
 
+With many inputs, their jet is nearly all zeros, and a pass would cost the square of their number.
 Each input, and its square, has a slope along its own axis alone. A diagonal jet keeps just that one, so all the
 slope channels become one: (value, own slope, higher channels...).
 """

@@ -1,7 +1,12 @@
-"""Forward propagation of derivatives through pointwise functions, and its adjoint.
+"""Taylor-mode differentiation: derivatives carried forward through pointwise functions, and its adjoint.
 
 A jet is a tensor (channel, point, unit). Channel 0 is the value, first derivatives come next, and every other
 channel is a constant combination of partial derivatives of one order, so that a Laplacian costs one channel.
+By Faà di Bruno's formula, over the partitions π of the axes α,
+
+    ∂_α f(z) = Σ_π f^(|π|)(z) Π_{β in π} ∂_β z.
+
+Griewank and Walther, Evaluating Derivatives, 2008; Li et al., Forward Laplacian, arXiv 2307.08214.
 """
 
 from collections import Counter, defaultdict

@@ -1,4 +1,4 @@
-"""KRnet, the normalising flow of Tang, Wan and Yang, as a density on the unit cube."""
+"""KRnet, the normalising flow that deep adaptive sampling uses, as a density on the unit cube."""
 
 from pdedsl.engine.sampling.krnet.flow import QUICK_BATCH, Flow, normal_log_density
 from pdedsl.engine.sampling.krnet.layers import MARGIN

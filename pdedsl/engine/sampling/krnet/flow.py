@@ -1,4 +1,8 @@
-"""The layers stacked by KRnet's squeezing schedule, and the fit of the stack to samples."""
+"""KRnet: a normalising flow z = f(x) with the block-triangular structure of the Knothe-Rosenblatt rearrangement.
+
+Its density is p(x) = N(f(x))·|det ∇f(x)|, and it is fitted to weighted points by the cross-entropy -Σ w_i log p(x_i).
+Tang, Wan and Liao, Deep density estimation via invertible block-triangular mapping, 2020.
+"""
 
 import math
 from collections import defaultdict
@@ -25,7 +29,17 @@ from pdedsl.engine.sampling.krnet.layers import (
 )
 
 QUICK_BATCH = 512
-_QUICK_RATE = 0.015
+
+
+@dataclass(frozen=True)
+class _QuickFit:
+    """Adam's learning rate rises to this, and then falls linearly to zero."""
+
+    rate: float = 0.015
+    rising_steps: int = 5
+
+
+_QUICK_FIT = _QuickFit()
 
 
 def normal_log_density(squared_norm: Tensor, dimension: int) -> Tensor:
@@ -136,10 +150,11 @@ class Flow:
         flow, alike = self.standardised(samples), samples.new_ones(QUICK_BATCH)
         moments = AdamMoments.like(flow.blocks.vector)
         # The leading scale-and-bias is set already, and its bias is too stiff for a shared learning rate.
-        rates = torch.full_like(flow.blocks.vector, _QUICK_RATE)
+        rates = torch.full_like(flow.blocks.vector, _QUICK_FIT.rate)
         self.blocks.views(rates)["1.b"].zero_()
         for step, batch in enumerate(samples.split(QUICK_BATCH)):
-            direction, pace = moments.direction(flow.gradient(batch, alike)), min((step + 1) / 5, 1 - step / steps)
+            direction = moments.direction(flow.gradient(batch, alike))
+            pace = min((step + 1) / _QUICK_FIT.rising_steps, 1 - step / steps)
             flow = flow.holding(flow.blocks.vector.addcmul(rates, direction, value=pace))
         return flow
 

@@ -82,11 +82,12 @@ class Rotation:
 
 @dataclass(frozen=True)
 class AffineCoupling:
-    """Updates the coordinates after the first `kept` ones, given those, and then reverses the order of all."""
+    """y₂ = x₂·(1 + α tanh s(x₁)) + exp(β)·tanh t(x₁), for the first `kept` coordinates x₁. Then all are reversed."""
 
     size: int
     kept: int
     width: int
+    alpha: float = 0.6  # keeps the scale within 1 ± alpha
 
     def initial(self, random: Random) -> Weights:
         updated = self.size - self.kept
@@ -105,7 +106,7 @@ class AffineCoupling:
         hidden = torch.addmm(weights["b1"], x1, weights["w1"]).relu()
         hidden = torch.addmm(weights["b2"], hidden, weights["w2"]).relu()
         s, t = torch.addmm(weights["b3"], hidden, weights["w3"]).tanh().chunk(2, -1)
-        return 1 + 0.6 * s, weights["beta"].clamp(-_LOG_SCALE_LIMIT, _LOG_SCALE_LIMIT).exp() * t
+        return 1 + self.alpha * s, weights["beta"].clamp(-_LOG_SCALE_LIMIT, _LOG_SCALE_LIMIT).exp() * t
 
     def forward(self, weights: Weights, x: Tensor) -> tuple[Tensor, Tensor]:
         x1, x2 = x.split([self.kept, self.size - self.kept], -1)

@@ -3,11 +3,14 @@
 A box of the region's unit cube is cut in two for as long as the bounds of some subformula on it are wide, against the
 range of the values seen so far. So the boxes close in on every peak and step, even if no point has seen a trace of it.
 Where there are too many, as along a curve, Russian roulette keeps some, each of which then stands for several.
+
+Hansen and Walster, Global Optimization Using Interval Analysis, 2004.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,18 +18,29 @@ import torch
 from scipy.special import logsumexp
 
 from pdedsl.engine.runtime.random_numbers import Random
-from pdedsl.engine.sampling.narrow.pursuit import LEVELS_PAST_SIGHT, NARROW, WIDE, Level, Pursuit
+from pdedsl.engine.sampling.narrow.pursuit import NARROWNESS, Level, Pursuit
 from pdedsl.engine.sampling.narrow.subdivision import Subdivision
 from pdedsl.engine.terms import Bounding, Subformula
 from pdedsl.problem.geometry import Region
 from pdedsl.problem.geometry.region import Boxes, inside_unit
 
-_CUT = 0.4817  # not the middle, where peaks and steps tend to sit
-_LEAST_BOXES, _MOST_BOXES = 32, 512  # for one subformula, at one level
-_NEAREST = 4
-_FIRST_POINTS = 256
-_SPOTS = 32
 _NODE = "low", "high", "axes", "cuts", "children"
+
+
+@dataclass(frozen=True)
+class _Bisection:
+    """Where boxes are cut, and how many are kept."""
+
+    cut: float = 0.4817  # not the middle, where peaks and steps tend to sit
+    boxes_a_level: int = 4096  # shared among the subformulas, or among the dimensions if those are more
+    least_boxes: int = 32  # for one subformula, at one level
+    most_boxes: int = 512
+    nearest: int = 4  # boxes that the roulette spares, where a function's argument is smallest
+    first_points: int = 256  # uniform, for a first idea of each range
+    spots: int = 32  # boxes of a feature, beside which other terms get points
+
+
+_BISECTION = _Bisection()
 
 
 class Located(NamedTuple):
@@ -50,7 +64,7 @@ def locate(
         return Located((), [], 0.0)
     forest = _Forest(region, random)
     pursuits = [Pursuit(part) for part in parts if not part.factors]
-    pursuits += [Pursuit(_touching(spot.boxes), 2 * spot.level + LEVELS_PAST_SIGHT) for spot in beside]
+    pursuits += [Pursuit(_touching(spot.boxes), 2 * spot.level + NARROWNESS.levels_past_sight) for spot in beside]
     forest.grow(pursuits)
     # Where narrow factors cross, their product is narrower still.
     narrow = {pursuit.part for pursuit in pursuits if pursuit.narrow}
@@ -75,7 +89,7 @@ class _Forest:
         self._region, self._random, self._rng = region, random, np.random.default_rng(random.fresh_seed())
         self._finest = max(1e-12, 32 * torch.finfo(random.dtype).eps)
         self._seams = {axis: seams for axis in range(region.cube_dimension) if len(seams := region.seams(axis))}
-        placed = region.place(inside_unit(self._rng.random((_FIRST_POINTS, region.cube_dimension))))
+        placed = region.place(inside_unit(self._rng.random((_BISECTION.first_points, region.cube_dimension))))
         self._first_points, self._extent = placed.points[placed.accepted], np.ptp(placed.points, axis=0)
         self._roots: list[int] = []
         self._count = 0
@@ -87,7 +101,8 @@ class _Forest:
             pursuit.see(self._first_points)
             pursuit.first_range = pursuit.range
             groups[pursuit.part.axes].append(pursuit)
-        most = max(_LEAST_BOXES, min(_MOST_BOXES, 4096 // max(len(pursuits), self._region.cube_dimension)))
+        share = _BISECTION.boxes_a_level // max(len(pursuits), self._region.cube_dimension)
+        most = max(_BISECTION.least_boxes, min(_BISECTION.most_boxes, share))
         for axes, group in groups.items():
             self._grow_tree(list(axes), group, most)
 
@@ -125,7 +140,7 @@ class _Forest:
         change = (abs(last - first) / (self._extent[read] + 1e-300)).max(1).reshape(len(some), -1).sum(0)
         change *= (high - low).min(0) > self._finest
         axes = np.full(len(low), change.argmax())
-        cuts, at_seams = (low + _CUT * (high - low))[:, axes[0]], False
+        cuts, at_seams = (low + _BISECTION.cut * (high - low))[:, axes[0]], False
         for axis, seams in self._seams.items():
             start, stop = np.searchsorted(seams, low[:, axis], "right"), np.searchsorted(seams, high[:, axis])
             crossing = start < stop
@@ -145,7 +160,9 @@ class _Forest:
             rows, part = (2 * parents[:, None] + [0, 1]).ravel(), pursuit.part
             pursuit.see(centres.points[rows[centres.accepted[rows]]])
             widths = np.where(crossing[rows], math.inf, _widths(part.bounds, least[rows], greatest[rows]))
-            level = Level(rows, widths, log_volumes[rows], log_counts.repeat(2)).rows(widths > WIDE * pursuit.range)
+            level = Level(rows, widths, log_volumes[rows], log_counts.repeat(2)).rows(
+                widths > NARROWNESS.wide * pursuit.range
+            )
             if len(level.nodes) > most and not crossing.any():
                 level = self._thinned(level, pursuit, centres.points[level.nodes], most)
             kept.append((pursuit, level))
@@ -156,7 +173,7 @@ class _Forest:
         log_chances = np.minimum(0, appeal - logsumexp(appeal) + math.log(most))
         if argument := pursuit.part.argument:
             # Bounds may be too wide everywhere. A function's features are mostly where its argument is small.
-            log_chances[abs(argument(centres, centres)[0]).argsort()[:_NEAREST]] = 0
+            log_chances[abs(argument(centres, centres)[0]).argsort()[: _BISECTION.nearest]] = 0
         level = level._replace(log_counts=level.log_counts - log_chances)
         return level.rows(self._rng.random(len(log_chances)) < np.exp(log_chances))
 
@@ -173,11 +190,11 @@ class _Forest:
                 own = math.log(share) - log_volumes
                 log_densities[:, nodes] = np.logaddexp(log_densities[:, nodes], [own, own - log_counts])
             level = pursuit.levels[-1 if pursuit.sighted is None else pursuit.sighted]
-            if not len(level.nodes) or level.log_volume > NARROW:
+            if not len(level.nodes) or level.log_volume > NARROWNESS.log_volume:
                 continue
             boxes = self._region.enclose(low[level.nodes], high[level.nodes])
             if pursuit.sighted is not None:
-                widest = level.widths.argsort()[-_SPOTS:]
+                widest = level.widths.argsort()[-_BISECTION.spots :]
                 spots.append(Spot((boxes[0][widest], boxes[1][widest]), pursuit.sighted))
             elif pursuit.is_out_of_sight and self._meets_the_set(low[level.nodes], high[level.nodes]).any():
                 unresolved += (self._share_of_mass(datum, boxes, level) for datum in data)
@@ -202,7 +219,10 @@ class _Forest:
     def _share_of_mass(self, datum: Bounding, boxes: Boxes, level: Level) -> float:
         """The bounds at a pole say nothing of its mass, which the points that close in on it measure."""
         hidden = np.nan_to_num(_widths(datum, *boxes), posinf=0) @ np.exp(level.log_volumes + level.log_counts)
-        seen = np.nan_to_num(abs(datum(self._first_points, self._first_points)[0]), posinf=0).sum() / _FIRST_POINTS
+        seen = (
+            np.nan_to_num(abs(datum(self._first_points, self._first_points)[0]), posinf=0).sum()
+            / _BISECTION.first_points
+        )
         return float(hidden / (hidden + seen)) if hidden else 0.0
 
 

@@ -19,8 +19,17 @@ from pdedsl.engine.sampling.proposal import Proposal
 from pdedsl.engine.terms import Bounding, Subformula, System, Term
 from pdedsl.problem.geometry.region import Boxes
 
-_MOST_FOR_ALL_CORNERS = 3  # inputs
-_TINY, _TINY_POINTS = 0.01, 16
+
+@dataclass(frozen=True)
+class _Search:
+    """Limits on the search for features that no formula's bounds show directly."""
+
+    most_for_all_corners: int = 3  # inputs, beyond which the fields are read at two corners of a box
+    tiny: float = 0.01  # of the boundary: a condition that holds on less is a narrow feature
+    tiny_points: int = 16  # that mark its place
+
+
+_SEARCH = _Search()
 
 
 @dataclass(frozen=True)
@@ -54,7 +63,7 @@ def narrow_features(system: System, random: Random) -> NarrowFeatures:
 def for_the_estimate(
     system: System, proposals: Sequence[Proposal], ansatz: Ansatz, ranks: Ranks, random: Random
 ) -> list[Proposal]:
-    """Too much of a feature's mass is better here than too little."""
+    """For the a posteriori estimate, to which too much of a feature's mass is better than too little."""
     own = NarrowFeatures([_following_the_fields(system, term, ansatz, random) for term in system.terms], {})
     return [
         replace(proposal, subdivisions=tuple(each.in_full() for each in (*proposal.subdivisions, *more)))
@@ -64,10 +73,10 @@ def for_the_estimate(
 
 def _tiny_part(system: System, term: Term) -> list[Spot]:
     """Where a condition holds, if a test leaves it next to none of the boundary."""
-    draw = Proposal(term.region).draw(_TINY_POINTS, Random(0, torch.device("cpu"), torch.float64))
-    if not 0 < draw.acceptance < _TINY or term.site_count > 1:
+    draw = Proposal(term.region).draw(_SEARCH.tiny_points, Random(0, torch.device("cpu"), torch.float64))
+    if not 0 < draw.acceptance < _SEARCH.tiny or term.site_count > 1:
         return []
-    low, high = (draw.points[:_TINY_POINTS].numpy().copy() for _ in range(2))
+    low, high = (draw.points[: _SEARCH.tiny_points].numpy().copy() for _ in range(2))
     low[:, system.space :], high[:, system.space :] = system.low[system.space :], system.high[system.space :]
     return [Spot((low, high), round(-math.log2(draw.acceptance)))]
 
@@ -80,7 +89,9 @@ def _following_the_fields(system: System, term: Term, ansatz: Ansatz, random: Ra
     if term.rules or not term.field_subformulas:
         return ()
     inputs = len(system.low)
-    corners = np.array(list(product([0, 1], repeat=inputs)) if inputs <= _MOST_FOR_ALL_CORNERS else [[0], [1]], bool)
+    corners = np.array(
+        list(product([0, 1], repeat=inputs)) if inputs <= _SEARCH.most_for_all_corners else [[0], [1]], bool
+    )
 
     def with_fields(bounds: Bounding) -> Bounding:
         def extended(low: np.ndarray, high: np.ndarray) -> Boxes:

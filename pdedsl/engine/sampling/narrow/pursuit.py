@@ -8,10 +8,18 @@ import numpy as np
 
 from pdedsl.engine.terms import Subformula
 
-WIDE = 0.3  # of the range
-NARROW = math.log(0.01)  # of the cube: anything larger gets enough uniform points
-LEVELS_PAST_SIGHT = 60  # a step or a pole has wide bounds for ever
-_POLE = 1e3  # times the range among uniform points
+
+@dataclass(frozen=True)
+class Narrowness:
+    """What counts as a narrow feature."""
+
+    wide: float = 0.3  # bounds, against the range of the values seen
+    log_volume: float = math.log(0.01)  # of the cube: anything larger gets enough uniform points
+    levels_past_sight: int = 60  # a step or a pole has wide bounds for ever
+    pole: float = 1e3  # times the range among uniform points
+
+
+NARROWNESS = Narrowness()
 
 
 class Level(NamedTuple):
@@ -50,7 +58,9 @@ class Pursuit:
     def goes_on(self) -> bool:
         """Not once the bounds have stayed wide all over for long, as those of |x| do on a sphere."""
         level, depth = self.levels[-1], len(self.levels)
-        is_futile = depth > LEVELS_PAST_SIGHT + len(self.part.axes) and level.log_volume > NARROW
+        is_futile = (
+            depth > NARROWNESS.levels_past_sight + len(self.part.axes) and level.log_volume > NARROWNESS.log_volume
+        )
         return bool(len(level.nodes)) and depth < self.last_level and not is_futile
 
     @property
@@ -60,7 +70,7 @@ class Pursuit:
 
     @property
     def _has_pole(self) -> bool:
-        return 0 < self.first_range < self.range / _POLE
+        return 0 < self.first_range < self.range / NARROWNESS.pole
 
     def see(self, points: np.ndarray) -> None:
         values = self.part.bounds(points, points)[1]
@@ -74,12 +84,12 @@ class Pursuit:
         width = level.widths.max()
         if self.sighted is None and (self.range >= width / 2 or (width == math.inf and self._has_pole)):
             self.sighted = len(self.levels) - 1
-            self.last_level = min(self.last_level, self.sighted + LEVELS_PAST_SIGHT)
+            self.last_level = min(self.last_level, self.sighted + NARROWNESS.levels_past_sight)
 
     @property
     def narrow(self) -> list[Level]:
         """The levels that need points, judged against the range as it is known in the end."""
-        wide = (level.rows(level.widths > WIDE * self.range) for level in self.levels)
-        narrow = [level for level in wide if len(level.nodes) and level.log_volume < NARROW]
+        wide = (level.rows(level.widths > NARROWNESS.wide * self.range) for level in self.levels)
+        narrow = [level for level in wide if len(level.nodes) and level.log_volume < NARROWNESS.log_volume]
         # The last boxes of any smooth function are few.
         return narrow if len(narrow) > 2 * len(self.part.axes) else []
