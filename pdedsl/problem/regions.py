@@ -130,7 +130,9 @@ def _on_boundary(problem: Problem, shape: Shape, place: OnBoundary, compile: Com
     named, (all_but, tests) = place.selection.parts, _selection(problem, place, compile)
     if not named and all_but is None:
         return Nowhere(input_bounds(problem)[0], has_normals=True)
-    return reduce(Filtered, tests, _throughout(Boundary(shape, named, all_but, _FAIRNESS), _ranges_beyond_space(problem)))
+    return reduce(
+        Filtered, tests, _throughout(Boundary(shape, named, all_but, _FAIRNESS), _ranges_beyond_space(problem))
+    )
 
 
 def _selection(problem: Problem, place: OnBoundary, compile: Compiler) -> tuple[list[Part] | None, list[Test]]:

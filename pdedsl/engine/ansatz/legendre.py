@@ -71,7 +71,9 @@ def tabulated(exponents: Tensor, top: int, points: Tensor, partials: Sequence[Or
     along = points.T
     values = [torch.ones_like(along), along]
     for degree in range(1, top):
-        values.append(torch.addcmul(values[-2] * (-degree / (degree + 1)), along, values[-1], value=2 - 1 / (degree + 1)))
+        values.append(
+            torch.addcmul(values[-2] * (-degree / (degree + 1)), along, values[-1], value=2 - 1 / (degree + 1))
+        )
     plain = torch.stack(values[: top + 1], 1).mT
     needed = {pair for partial in partials for pair in enumerate(partial)}
     factors = {

@@ -144,10 +144,14 @@ class BlockFactor:
     def leading(self, count: int) -> "BlockFactor":
         """Of the first of its columns, whose blocks need no new factorisation."""
         triangles = [triangle[:, :count, :count] for triangle in self.triangles]
-        return self._condensed(self.matrix, self.columns[:count], triangles, [each[..., :count] for each in self.traces])
+        return self._condensed(
+            self.matrix, self.columns[:count], triangles, [each[..., :count] for each in self.traces]
+        )
 
     @staticmethod
-    def _condensed(matrix: BlockMatrix, columns: Tensor, triangles: list[Tensor], traces: list[Tensor]) -> "BlockFactor":
+    def _condensed(
+        matrix: BlockMatrix, columns: Tensor, triangles: list[Tensor], traces: list[Tensor]
+    ) -> "BlockFactor":
         pattern, elements = matrix.pattern, {}
         for stack, trace in zip(pattern.stacks, traces, strict=True):
             schur = torch.baddbmm(trace.new_ones(stack.joins).diag(), trace, trace.mT, alpha=-1)

@@ -100,8 +100,9 @@ class Collocation:
         for term in (term for term in self.system.terms if term.interior):
             for is_cut in (False, True):
                 if len(own := np.flatnonzero((cells.is_cut == is_cut) & shares.any(1))):
-                    nodes = None if is_cut else 2 * gauss_rule(self._counts)[0] - 1
-                    yield self._group(Kind.EQUATION, term, points[own], None, volumes[own], axes, own[:, None], nodes)
+                    yield self._group(
+                        Kind.EQUATION, term, points[own], None, volumes[own], axes, own[:, None], not is_cut
+                    )
 
     def _conditions(self, surface: Surface) -> Iterator[Group]:
         surface = surface.where(surface.cells[:, 1] < 0)
@@ -127,8 +128,8 @@ class Collocation:
         for limit in np.unique(limits).tolist():
             orders = [min(limit, order) for order in self._orders(surface.axis)]
             if any(orders):
-                group = self._on(surface.where(limits == limit), Kind.CONDITION, _traces(self.system, surface.axis, orders))
-                yield replace(group, projection=self._projection(surface.axis)) if surface.is_whole else group
+                traces = _traces(self.system, surface.axis, orders)
+                yield self._on(surface.where(limits == limit), Kind.CONDITION, traces)
         for interface, blocks in zip(interfaces, crossed.T, strict=True):
             for index in interface.terms if blocks.any() else ():
                 yield self._on(surface.where(blocks), Kind.CONDITION, self.system.terms[index])
@@ -136,18 +137,29 @@ class Collocation:
     def _orders(self, axis: int) -> list[int]:
         return [orders[axis] for orders in self._structure.orders]
 
-    def _projection(self, axis: int) -> Tensor | None:
-        """A trace lies in the face's own basis, which with two axes or more has fewer polynomials than nodes."""
-        if len(degrees := self.basis.degrees[:axis] + self.basis.degrees[axis + 1 :]) < 2:
-            return None
-        nodes, weights = map(self._tensor, gauss_rule(tuple(degree + 1 for degree in degrees)))
-        exponents = self._tensor(Basis(degrees).exponents)
-        return tabulated(exponents, max(degrees), 2 * nodes - 1, [(0,) * len(degrees)])[0].T * weights.sqrt()
+    def _moments(
+        self, points: np.ndarray, shares: np.ndarray, spans: Sequence[int], is_curved: bool
+    ) -> tuple[Tensor, Tensor]:
+        """Polynomials along the spanned axes, made orthonormal on each block's points in order of their degree.
+
+        On a plane the basis has traces of its own degrees. On a curve it has not, and no moment may be left out.
+        """
+        degrees = tuple(self.basis.degrees[axis] + is_curved if axis in spans else 0 for axis in range(points.shape[2]))
+        exponents, roots = Basis(degrees).exponents, self._tensor(shares).sqrt()[..., None]
+        exponents = self._tensor(exponents[:, (exponents**2).sum(0).argsort(kind="stable")][:, : points.shape[1]])
+        low, high = points.min(1, keepdims=True), points.max(1, keepdims=True)
+        local = self._tensor((2 * points - low - high) / np.where(high > low, high - low, 1)).flatten(0, 1)
+        (table,) = tabulated(exponents, max(degrees), local, [(0,) * len(degrees)])
+        modes = torch.linalg.qr(table.unflatten(0, shares.shape) * roots, "complete" if is_curved else "reduced").Q
+        beyond = exponents[:, -1:].expand(-1, modes.shape[2] - exponents.shape[1])
+        return (modes * roots).mT.contiguous(), torch.cat([exponents, beyond], 1).T.to(modes)
 
     def _on(self, surface: Surface, kind: Kind, source: Term | Expression) -> Group:
         points, normals = (with_padding(each, surface.areas) for each in (surface.points, surface.normals))
         spans = [axis for axis in range(len(self._counts)) if axis != surface.axis]
-        return self._group(kind, source, points, normals, surface.areas, spans, surface.cells)
+        is_whole = surface.is_whole and bool((surface.areas > 0).all())
+        is_curved = bool((abs(normals[..., surface.axis]) < 1).any())
+        return self._group(kind, source, points, normals, surface.areas, spans, surface.cells, is_whole, is_curved)
 
     def _at_points(self) -> Iterator[Group]:
         space = self.system.space
@@ -188,14 +200,21 @@ class Collocation:
         weights: np.ndarray,
         spans: Sequence[int],
         cells: np.ndarray,
-        nodes: np.ndarray | None = None,
+        is_whole: bool = False,
+        is_curved: bool = False,
     ) -> Group:
-        """`cells` is (block, side). Blocks that all have the same `nodes` in their cells share one table."""
+        """`cells` is (block, side). Blocks that are whole boxes or faces have one rule, and share what follows from it."""
         term, expression = (source, source.expression) if isinstance(source, Term) else (None, source)
-        totals = weights.sum(1)
-        measures = totals / self._extent[list(spans)].prod()
-        columns = (None if each is None else self._tensor(each) for each in (points, normals, weights / totals[:, None], measures))
-        group = Group(kind, term, expression, *columns, spans, ())  # type: ignore[arg-type, call-arg]
+        shares, some = weights / weights.sum(1, keepdims=True), slice(1 if is_whole else None)
+        columns = points, normals, shares, weights.sum(1) / self._extent[list(spans)].prod()
+        nodes = points[some]
+        if is_whole:  # free of the rounding in a tiny box
+            counts = self._counts if kind == Kind.EQUATION else [degree + 1 for degree in self.basis.degrees]
+            nodes = 2 * gauss_rule(tuple(n if axis in spans else 1 for axis, n in enumerate(counts)))[0][None] - 1
+        moments = self._moments(nodes, shares[some], spans, is_curved)
+        group = Group(
+            kind, term, expression, *(None if c is None else self._tensor(c) for c in columns), spans, *moments, ()
+        )  # type: ignore[arg-type, call-arg]
         data, sides = self._data(replace(group, sides=cells.T)), []  # type: ignore[arg-type]
         for own, sign, datum in zip(cells.T, (1.0, -1.0), data, strict=False):
             bounds = self.mesh.cells.bounds[own]
@@ -205,7 +224,7 @@ class Collocation:
                 # A cell that spans the whole period is on both sides of the seam.
                 is_seam = (own == cells[:, 0]) & (normals is not None and normals[:, 0, axis] == 1)
                 offsets[is_seam, :, axis] = -widths[is_seam, axis, None] / 2
-            local = 2 * offsets / widths[:, None] if nodes is None else nodes[None]
+            local = nodes if is_whole and kind == Kind.EQUATION else 2 * offsets / widths[:, None]
             rates = (self._tensor(2 / widths)[:, None] ** group.partials).prod(2)
             sides.append(Side(self._tensor(own), self._tables(self._tensor(local), expression), rates, datum, sign))
         return replace(group, sides=sides)

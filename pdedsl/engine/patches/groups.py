@@ -39,13 +39,10 @@ class Group:
     shares: Tensor  # (block, point), of the block's measure
     measures: Tensor  # (block,), in parts of the whole tree's
     spans: Sequence[int]  # the axes along which that is taken
+    moments: Tensor  # (block or 1, moment, point): takes values to the coefficients of orthonormal polynomials
+    degrees: Tensor  # (moment, axis), of those
     sides: Sequence[Side]
-    projection: Tensor | None = None  # (row, point): orthonormal, and fewer rows than points that lose nothing
     outer: Tensor | None = None  # (block, point): the mean that each node belongs to
-
-    @cached_property
-    def roots(self) -> Tensor:
-        return self.shares.sqrt()[..., None]
 
     @cached_property
     def partials(self) -> Tensor:
@@ -63,7 +60,9 @@ class Group:
 
     def jet(self, side: Side, coefficients: Tensor) -> Tensor:
         """(channel, block and point, field)"""
-        values = (coefficients[side.cells] @ side.tables.flatten(1, 2).mT.squeeze(0)).unflatten(2, side.tables.shape[1:3])
+        values = (coefficients[side.cells] @ side.tables.flatten(1, 2).mT.squeeze(0)).unflatten(
+            2, side.tables.shape[1:3]
+        )
         values = (values * side.rates[:, None, None]).permute(3, 0, 2, 1).flatten(1)
         return (self._mixing[1] @ values).unflatten(1, (-1, coefficients.shape[1]))
 

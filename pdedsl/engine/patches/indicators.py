@@ -22,10 +22,11 @@ from pdedsl.engine.sampling.validation import Validation
 @dataclass(frozen=True)
 class _Tuning:
     safety: float = 2.0
-    least_share: float = 0.1  # of the lower solution's error, that the estimate may be
+    least_share: float = 0.3  # of the lower solution's error, that the estimate may be
     most_share: float = 5.0
     surprise: float = 30.0  # how much larger than a cell's own a residual at a fresh point must be, to count as unseen
     concentrated: float = 0.3  # a spread; that of an even loss is 0.58
+    shadow: float = 0.25
     rounding: float = 1e-12
 
 
@@ -39,6 +40,7 @@ class Indicators:
     defects: Tensor  # the root of the loss
     local: Tensor  # the part of it that stands for an error within the cell
     unseen: Tensor  # the residual's mass at fresh points, where the cell's own points show no sign of it
+    shadows: Tensor  # how much of a defect a far larger one next door explains
     tails: Tensor  # (cell, axis)
     centres: Tensor  # (cell, axis), of the loss, in the cell's own coordinates
     spreads: Tensor
@@ -46,7 +48,7 @@ class Indicators:
     @property
     def is_concentrated(self) -> Tensor:
         """(cell, axis): whether the loss lies at one place, as it does at a singularity or in a layer."""
-        return self.spreads < _TUNING.concentrated
+        return (self.spreads < _TUNING.concentrated) | (self.centres.abs() > 2 * _TUNING.concentrated)
 
 
 def indicators_of(at: Linearisation, patches: Patches, fresh: Sequence[Validation]) -> Indicators:
@@ -63,8 +65,8 @@ def indicators_of(at: Linearisation, patches: Patches, fresh: Sequence[Validatio
     for group, values, weight in zip(collocation.groups, pointwise, at.weights.of_groups, strict=True):
         if group.kind == Kind.MEAN:
             continue
-        squares, local = ((values * each[:, None]).square().sum(2) for each in (weight.rows, weight.local))
-        mean = ((values * group.shares[..., None]).sum(1) * weight.rows * weight.means).square().sum(1, keepdim=True)
+        squares, local = ((values * each[:, None]).square().sum(2) for each in (weight.points, weight.local))
+        mean = ((group.moments @ values) * weight.moments).square().sum((1, 2))[:, None]
         squares = squares * group.shares / len(group.sides)
         for side in group.sides:
             places = _own_coordinates(patches, side.cells, group.points)
@@ -84,9 +86,23 @@ def indicators_of(at: Linearisation, patches: Patches, fresh: Sequence[Validatio
             leads = mass > torch.maximum(unseen, 1e-2 * defects)
             centres[leads], spreads[leads] = centre[leads], (spread / mass[:, None]).sqrt()[leads]
             # Along an axis on which the feature is spread out, there is nothing to close in on.
-            tails[leads] = 1.0 * (spreads[leads] < _TUNING.concentrated) + 1e-3
+            tails[leads] = (spreads[leads] < _TUNING.concentrated).double() + 1e-3
             unseen += mass
-    return Indicators(share * difference, defects, sums[:, 2].sqrt(), unseen, tails, centres, spreads)
+    return Indicators(
+        share * difference, defects, sums[:, 2].sqrt(), unseen, _shadows(at, defects), tails, centres, spreads
+    )
+
+
+def _shadows(at: Linearisation, defects: Tensor) -> Tensor:
+    pairs = [
+        torch.stack([side.cells for side in group.sides]) for group in at.collocation.groups if len(group.sides) > 1
+    ]
+    shadows = torch.zeros_like(defects)
+    for _ in range(3 * bool(pairs)):
+        cells = torch.cat(pairs, 1)
+        cast = _TUNING.shadow * defects.maximum(shadows)[cells.flip(0).flatten()]
+        shadows.scatter_reduce_(0, cells.flatten(), cast, "amax")
+    return shadows
 
 
 def _own_coordinates(patches: Patches, cells: Tensor, points: Tensor) -> Tensor:

@@ -26,15 +26,19 @@ class Layout:
         self.rows: list[Tensor] = []  # for each group, (block, row, component), and -1 for padding
         count, entries, like = 0, [], collocation.blank.coefficients
         for group in collocation.groups:
-            is_row = group.shares > 0 if group.projection is None else (group.shares[:, :1] > 0).expand(-1, len(group.projection))
-            places = is_row.flatten().cumsum(0).view_as(is_row) - 1
+            is_row = (
+                group.shares[:, :1].expand(-1, len(group.degrees)) >= 0 if group.outer is None else group.shares > 0
+            )
+            places = is_row.flatten().cumsum(0).view(is_row.shape) - 1
             if group.term and group.outer is not None:
                 places = group.outer // group.term.site_count
             components = group.expression.components
             rows = count + places[..., None] * components + torch.arange(components, device=like.device)
             self.rows.append(rows.where(is_row[..., None], -1))
             count = int(rows.max()) + 1
-            entries += [torch.stack([s.cells[:, None, None].expand_as(rows), self.rows[-1]]).flatten(1) for s in group.sides]
+            entries += [
+                torch.stack([s.cells[:, None, None].expand_as(rows), self.rows[-1]]).flatten(1) for s in group.sides
+            ]
         listed = torch.cat(entries, 1)
         blocks, rows = listed[:, listed[1] >= 0].cpu().numpy()
         self.pattern = Pattern(blocks, rows, (count, len(like), like[0].numel()), like.device)
@@ -44,13 +48,21 @@ class Layout:
         self.places = torch.cat([rows.flatten() for rows in self.rows]) % (count + 1)
         # The polynomials of lower degree come first, so that their own factor is at hand.
         columns = np.arange(like[0].numel()).reshape(like.shape[1], -1)
-        self.columns, self.head = torch.from_numpy(columns.T.ravel()).to(like.device), collocation.basis.head * len(columns)
+        self.columns, self.head = (
+            torch.from_numpy(columns.T.ravel()).to(like.device),
+            collocation.basis.head * len(columns),
+        )
 
     @property
     def cost(self) -> float:
         """Of a linearisation and its factor."""
         pattern = self.pattern
-        return _QR * pattern.qr_flops + self.merge_cost + 5 * _ENTRY * pattern.slot_count * pattern.width + 150 * _CALL * len(self.rows)
+        return (
+            _QR * pattern.qr_flops
+            + self.merge_cost
+            + 5 * _ENTRY * pattern.slot_count * pattern.width
+            + 150 * _CALL * len(self.rows)
+        )
 
     @property
     def merge_cost(self) -> float:
@@ -60,7 +72,9 @@ class Layout:
     def pass_cost(self) -> float:
         """Of a product with the Jacobian, with its transpose and with the factor's inverse."""
         pattern = self.pattern
-        return _ENTRY * pattern.entries + _CALL * (8 * pattern.block_count + 20 * len(pattern.stacks) + 20 * len(self.rows))
+        return _ENTRY * pattern.entries + _CALL * (
+            8 * pattern.block_count + 20 * len(pattern.stacks) + 20 * len(self.rows)
+        )
 
 
 class Linearisation:
@@ -91,7 +105,9 @@ class Linearisation:
     def takes_over(self, collocation: Collocation, coefficients: Tensor, sizes: Tensor) -> bool:
         """Moves to the same rows in a later window, if the Jacobian is the same there."""
         ratios, before = sizes / self.sizes, self.collocation
-        is_alike = ratios.max() < 10 * ratios.min() and np.allclose(collocation.mesh.widths, before.mesh.widths, 1e-11, 0)
+        is_alike = ratios.max() < 10 * ratios.min() and np.allclose(
+            collocation.mesh.widths, before.mesh.widths, 1e-11, 0
+        )
         if not is_alike or collocation.groups[0].sides[0].tables is not before.groups[0].sides[0].tables:
             return False
         pairs = zip(sum(_slopes(collocation, coefficients), []), sum(self._slopes, []), strict=True)
@@ -106,7 +122,7 @@ class Linearisation:
 
     def weighted(self, residuals: Sequence[Tensor]) -> Tensor:
         each = zip(self.collocation.groups, residuals, self.weights.of_groups, strict=True)
-        parts = [_mixed(g, (r * g.roots * w.rows[:, None])[..., None], w.means, slice(None)).flatten() for g, r, w in each]
+        parts = [_moments(g, r[..., None], w, slice(None)).flatten() for g, r, w in each]
         rows = self.sizes.new_zeros(self.layout.pattern.row_count + 1)
         return rows.index_add_(0, self.layout.places, torch.cat(parts))[:-1]
 
@@ -127,22 +143,29 @@ def _slopes(collocation: Collocation, coefficients: Tensor) -> list[list[Tensor]
     return [[group.slopes(side, coefficients) for side in group.sides] for group in collocation.groups]
 
 
-def _fill(values: Tensor, group: Group, side: Side, slopes: Tensor, slots: Tensor, weight: Weight, sizes: Tensor) -> None:
-    factors = (group.roots * weight.rows[:, None])[..., None, None] * (side.sign * sizes[:, None] * side.rates[:, None])[:, None, None]
-    slopes = (slopes * factors).flatten(2, 3)
+def _fill(
+    values: Tensor, group: Group, side: Side, slopes: Tensor, slots: Tensor, weight: Weight, sizes: Tensor
+) -> None:
+    slopes = (slopes * (side.sign * sizes[:, None] * side.rates[:, None])[:, None, None]).flatten(2, 3)
     is_shared = group.kind == Kind.MEAN or (side.sign < 0 and bool((side.cells == group.sides[0].cells).any()))
     length = math.ceil(_CHUNK_ENTRIES / slopes[0, ..., 0].numel() / side.tables.shape[3])
     for part in (slice(start, start + length) for start in range(0, len(slopes), length)):
-        rows = slopes[part] @ side.tables[part] if len(side.tables) > 1 else torch.einsum("bnkp,npa->bnka", slopes[part], side.tables[0])
-        rows = _mixed(group, rows.reshape(*rows.shape[:2], -1, values.shape[1]), weight.means, part).flatten(0, 2)
+        rows = (
+            slopes[part] @ side.tables[part]
+            if len(side.tables) > 1
+            else torch.einsum("bnkp,npa->bnka", slopes[part], side.tables[0])
+        )
+        rows = _moments(group, rows.reshape(*rows.shape[:2], -1, values.shape[1]), weight, part).flatten(0, 2)
         (values.index_add_ if is_shared else values.index_copy_)(0, slots[part].flatten(), rows)
 
 
-def _mixed(group: Group, rows: Tensor, means: Tensor, part: slice) -> Tensor:
-    """(block, point, component, any), with each block's mean weighted more, and then projected. In place."""
-    if group.kind == Kind.MEAN:
-        return rows
-    roots = group.roots[part]
-    mean = (roots.mT @ rows.flatten(2)).unflatten(2, rows.shape[2:])
-    rows.addcmul_(roots[..., None], mean * (means[part, None, :, None] - 1))
-    return rows if group.projection is None else (group.projection @ rows.flatten(2)).unflatten(2, rows.shape[2:])
+def _moments(group: Group, values: Tensor, weight: Weight, part: slice) -> Tensor:
+    """From (block, point, component, any) to the weighted rows."""
+    if group.kind != Kind.MEAN:
+        moments = group.moments[part] if len(group.moments) > 1 else group.moments.expand(len(values), -1, -1)
+        values = torch.bmm(moments, values.flatten(2)).unflatten(2, values.shape[2:])
+    return (
+        values.mul_(weight.moments[part, ..., None])
+        if group.kind != Kind.MEAN
+        else values * weight.moments[part, ..., None]
+    )

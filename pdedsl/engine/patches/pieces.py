@@ -110,7 +110,9 @@ def _gathered(hits: Sequence[_Hits], boxes: np.ndarray, axes: Sequence[int]) -> 
         is_trimmed = is_cut[:, None, None] & np.isin(np.arange(low.shape[1]), axes)
         return np.where(is_trimmed, np.stack([low, high], 1), boxes[owners])
 
-    return Pieces(owners, materials[firsts], hull(True), hull(on_rim), is_cut, np.array(axes)[squareness[:, axes].argmax(1)])
+    return Pieces(
+        owners, materials[firsts], hull(True), hull(on_rim), is_cut, np.array(axes)[squareness[:, axes].argmax(1)]
+    )
 
 
 def quadrature(
@@ -129,7 +131,9 @@ def quadrature(
         totals = np.bincount(found.rays, lengths, len(starts))
         fractions = lengths / np.where(totals > 0, totals, 1)[found.rays]
         reached = fractions.cumsum()
-        which = np.broadcast_to(np.arange(len(starts)).reshape(-1, *flat), (len(chosen), *counts)).reshape(len(chosen), -1)
+        which = np.broadcast_to(np.arange(len(starts)).reshape(-1, *flat), (len(chosen), *counts)).reshape(
+            len(chosen), -1
+        )
         wanted = ((totals > 0).cumsum() - 1)[which] + nodes[:, axis]
         at = np.searchsorted(reached, wanted).clip(max=len(reached) - 1)
         points[chosen, :, axis] = found.ends[at] - (reached[at] - wanted) * totals[which]

@@ -8,12 +8,13 @@ import numpy as np
 
 from pdedsl.engine.patches.structure import Structure
 from pdedsl.engine.terms import System
-from pdedsl.problem.geometry import Ball, Polygon, atoms_within, crossings
+from pdedsl.problem.geometry import Ball, Polygon, Product, Shape, atoms_within, crossings, reentrant_corners
 from pdedsl.problem.geometry.patches import face_planes
 
 OUTSIDE = 0  # the material
 _SAMPLES = 12  # on a ray, between which a level may change its sign
 _POINTS_A_SEARCH = 6000
+_PLANE_RAYS = 200
 
 
 class Segments(NamedTuple):
@@ -44,8 +45,23 @@ class Rays:
             if isinstance(atom, Ball | Polygon) and atom.dimension > 1:
                 yield np.pad(atom.bounds, ((0, 0), (first, 0)))
 
-    def face_planes(self, axis: int) -> list[float]:
-        return [plane.value for plane in face_planes(self.system.domain.shape) if plane.axis == axis]
+    @cached_property
+    def planes(self) -> list[np.ndarray]:
+        """For each axis, the coordinates of the faces and corners of the domain, of breaks and of flat interfaces."""
+        shape, found = self.system.domain.shape, [list(breaks) for breaks in self.structure.breaks]
+        for plane in face_planes(shape):
+            found[plane.axis].append(plane.value)
+        for first, part in _factors(shape):
+            for corner in reentrant_corners(part):
+                found[first].append(corner.point[0])
+                found[first + 1].append(corner.point[1])
+        for axis in self.structure.cut_axes:
+            starts = np.random.default_rng(0).uniform(self.low, self.high, (_PLANE_RAYS, len(self.low)))
+            ends = starts[:, axis] + (self.high - self.low)[axis] * np.linspace(0, 1, _PLANE_RAYS) ** 2
+            _, positions, normals = self._roots(starts, axis, ends.clip(max=self.high[axis]))
+            found[axis] += positions[abs(normals[:, axis]) == 1].tolist()
+        planes = [np.sort(each) for each in found]
+        return [each[np.diff(each, prepend=-np.inf) > gap] for each, gap in zip(planes, self.gap, strict=True)]
 
     def wrapped(self, points: np.ndarray) -> np.ndarray:
         points = points.copy()
@@ -66,7 +82,9 @@ class Rays:
 
     def labels(self, points: np.ndarray, across: int | None) -> np.ndarray:
         """The material, or on a face one number for the pair of them."""
-        return sum(self.materials(side) * factor for side, factor in zip(self.sides(points, across), (1, 8191), strict=False))  # type: ignore[return-value]
+        return sum(
+            self.materials(side) * factor for side, factor in zip(self.sides(points, across), (1, 8191), strict=False)
+        )  # type: ignore[return-value]
 
     def segments(self, starts: np.ndarray, axis: int, ends: np.ndarray, across: int | None = None) -> Segments:
         """Rays that lie in a face `across` another axis are cut wherever either side changes."""
@@ -113,5 +131,14 @@ class Rays:
         points = starts[rays]
         points[:, axis] = (low + high) / 2
         slopes = np.nan_to_num(self.structure.slopes(points)[each, levels])
+        slopes[abs(slopes) < 1e-9 * abs(slopes).max(1, keepdims=True, initial=0)] = 0  # a plane stays one
         slopes[~slopes.any(1), axis] = 1  # a level that jumps
         return rays, points[:, axis], slopes / np.linalg.norm(slopes, axis=1, keepdims=True)
+
+
+def _factors(shape: Shape, first: int = 0) -> list[tuple[int, Shape]]:
+    """The shape and any that it is a product of, each with its first axis."""
+    parts = (
+        [*_factors(shape.a, first), *_factors(shape.b, first + shape.a.dimension)] if isinstance(shape, Product) else []
+    )
+    return [(first, shape), *parts]

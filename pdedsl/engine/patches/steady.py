@@ -72,10 +72,7 @@ class Level:
 
     @property
     def _local(self) -> Tensor:
-        return _LOCAL * self.solved.indicators.local * self.solved.at.collocation.volumes.sqrt()
-
-
-_LOCAL = 0.01  # a residual is mostly of high degree, and so stands for a far smaller error than a smooth one would
+        return self.solved.indicators.defects * self.solved.at.collocation.volumes.sqrt()
 
 
 @dataclass(frozen=True)
@@ -96,13 +93,18 @@ def laid_out(setting: Setting, system: System, plan: Plan) -> tuple[Collocation,
     return collocation, Layout(collocation)
 
 
-def level_on(setting: Setting, collocation: Collocation, layout: Layout, start: Patches | None, newton: Newton) -> Level:
+def level_on(
+    setting: Setting, collocation: Collocation, layout: Layout, start: Patches | None, newton: Newton
+) -> Level:
     guess = collocation.blank.coefficients.clone()
     guess[..., 0] = setting.scales.offset
     if start and not setting.is_linear:
         guess = projected(start, collocation)
     fresh = setting.on_narrow_features if collocation.system is setting.system else ()
-    return Level(setting, solved_on(setting, collocation, layout, guess, start.scale if start else setting.scales.size, newton, fresh))
+    return Level(
+        setting,
+        solved_on(setting, collocation, layout, guess, start.scale if start else setting.scales.size, newton, fresh),
+    )
 
 
 def next_plan(level: Level, tol: float, caution: float = 1.0) -> Plan | None:
@@ -111,7 +113,8 @@ def next_plan(level: Level, tol: float, caution: float = 1.0) -> Plan | None:
     mesh, degrees = collocation.mesh, np.array(collocation.basis.degrees)
     axes = range(len(degrees))
     wanted = wanted_axes(mesh, found.tails.cpu().numpy(), axes)
-    shares = level.by_cell * wanted.any(1)
+    is_own = (found.defects > found.shadows) | (found.unseen > 0)
+    shares = level.by_cell * wanted.any(1) * is_own.cpu().numpy()
     # Those that hold next to none of what the tolerance allows are left alone.
     ranked = np.sort(shares)
     harmless = ranked[np.sqrt((ranked**2).cumsum()) < 0.3 * tol * np.linalg.norm(shares) / level.error].max(initial=0)
@@ -120,9 +123,11 @@ def next_plan(level: Level, tol: float, caution: float = 1.0) -> Plan | None:
         return None
     is_smooth = marked & ~found.is_concentrated.any(1).cpu().numpy()
     is_raised = (is_smooth[:, None] & wanted).mean(0) > _TUNING.smooth_share
-    raised = np.minimum(degrees + DEGREES_IN_TAIL * is_raised, np.maximum(degrees, _TUNING.most_degrees[len(degrees) - 1]))
+    raised = np.minimum(
+        degrees + DEGREES_IN_TAIL * is_raised, np.maximum(degrees, _TUNING.most_degrees[len(degrees) - 1])
+    )
     if len(Basis(tuple(raised))) * len(level.errors) > _TUNING.most_columns or caution > 1:
         raised = degrees
     if (raised > degrees).any() and level.error < 30 * tol:
         marked &= ~is_smooth
-    return Plan(refined(mesh, found, marked, axes), tuple(raised.tolist()))
+    return Plan(refined(mesh, found, marked * level.error * shares / shares.max() / tol, axes), tuple(raised.tolist()))

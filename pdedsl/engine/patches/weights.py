@@ -1,10 +1,10 @@
-"""The weight of each block of rows, so that a weighted residual of δ stands for an error of about δ.
+"""The weight of each row, so that a weighted residual of δ stands for an error of about δ.
 
-A block is first divided by what a change of the fields on the scale of its own cell does to it. That alone would let
-least squares leak: a small or thin cell could swallow any flux for next to nothing, and a beam would rather not bend.
-So the mean of each block, which is what acts at a distance, counts as it does on the scale of the whole domain. The
-loss is then close to a negative Sobolev norm (Bramble, Lazarov and Pasciak, Math. Comp. 66, 1997), and the method is
-all but conservative.
+The rows of a block are the moments of its residual. They are divided by what a change of the fields on the scale of the
+block's own cell does to them, and the moment of degree k by (1 + k)³ more, since it hardly acts beyond the cell. The
+loss is so a negative Sobolev norm (Bramble, Lazarov and Pasciak, Math. Comp. 66, 1997). With plain least squares a beam
+would rather not bend than leave a residual at its clamped corners. Last, a small or thin cell must not swallow a flux
+for next to nothing, so each block's mean counts at least as much as it does on the scale of the whole domain.
 """
 
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from pdedsl.engine.terms import Term
 @dataclass(frozen=True)
 class _Tuning:
     condition: float = 3.0  # against an equation
-    mean: float = 10.0  # the least factor on a block's mean
+    decay: float = 3.0  # of the weights with the degree
     most: float = 1e8  # that any of the factors may be
 
 
@@ -30,11 +30,9 @@ _TUNING = _Tuning()
 
 
 class Weight(NamedTuple):
-    """(block, component)"""
-
-    rows: Tensor
-    means: Tensor  # a further factor
-    local: Tensor  # the part of `rows` that gives the error within the cell
+    moments: Tensor  # (block, moment, component)
+    points: Tensor  # (block, component): about the same for a value at one point, which has moments of all degrees
+    local: Tensor  # (block, component): one over the response on the cell's own scale
 
 
 def responses(magnitudes: Tensor, partials: Tensor, lengths: Tensor, sizes: Tensor) -> Tensor:
@@ -99,8 +97,13 @@ class Weights:
         wholes = [responses(each, group.partials, self._whole, self._sizes).sum(2) for each in magnitudes]
         if group.kind == Kind.MEAN:
             assert group.term
-            rows = _TUNING.mean * group.shares.sum() / group.term.site_count / _positive(wholes[0].sum(0, keepdim=True))
-            return Weight(rows.expand_as(wholes[0]), torch.ones_like(wholes[0]), 0 * wholes[0])
+            rows = (
+                _TUNING.condition
+                * group.shares.sum()
+                / group.term.site_count
+                / _positive(wholes[0].sum(0, keepdim=True))
+            )
+            return Weight(rows.expand_as(wholes[0])[:, None], 0 * wholes[0], 0 * wholes[0])
         by_side = []
         for side, each, whole in zip(group.sides, magnitudes, wholes, strict=True):
             sizes = self._sizes if group.kind == Kind.EQUATION else self.local_sizes[side.cells]
@@ -109,8 +112,11 @@ class Weights:
             by_side.append(torch.stack([local, local / gain.minimum(self._thinness[side.cells, None]), distant]))
         local, response, distant = torch.stack(by_side).amax(0)
         factor = 1 if group.kind == Kind.EQUATION else _TUNING.condition
-        means = _TUNING.mean * (distant * response).clamp(1, _TUNING.most)
-        return Weight(factor / _positive(response), means, 1 / _positive(local))
+        by_degree = (1 + group.degrees.norm(dim=1, keepdim=True)) ** -_TUNING.decay
+        moments = factor / _positive(response)[:, None] * by_degree
+        points = factor / _positive(response) * by_degree.min()
+        moments[:, 0] *= (distant * response).clamp(1, _TUNING.most)
+        return Weight(moments, points, 1 / _positive(local))
 
 
 def _positive(responses: Tensor) -> Tensor:
