@@ -12,7 +12,7 @@ from pdedsl.engine.ansatz.network import Network
 from pdedsl.engine.balancing.noise import is_limited_by_noise
 from pdedsl.engine.estimate.records import Outcome, Snapshot, Stage
 from pdedsl.engine.estimate.status import Evidence
-from pdedsl.engine.runtime.budget import Budget
+from pdedsl.engine.runtime.budget import Budget, allowance_for
 from pdedsl.engine.runtime.random_numbers import Random
 from pdedsl.engine.runtime.ranks import Ranks
 from pdedsl.engine.runtime.serialisation import as_the_leader_has
@@ -58,11 +58,14 @@ class Loop:
         )
         random.restart("start")
         self._context = Context(start_of(system, narrow, findings, random), preset, sizes, work, random)
-        work.allowance *= self._context.start.stiffness.effort
         first, *others = recipes_for(self._context.start, settings)
         # Only the first may be refused for its size: a later refusal would end the solve, and every resumption.
         others = [recipe for recipe in others if self._context.start.has_room_for(recipe.network, sizes)]
-        past = resumed or Checkpoint(findings, [], [first, *others], 0, 0, 0, 0.0)
+        past = resumed or Checkpoint(findings, [], [first, *others], 0, 0, 0, 0.0, settings.tol)
+        usual = sizes.allowance * self._context.start.stiffness.effort
+        # Earlier time limits may have bought more work than the tighter tolerance would.
+        self._least_allowance = past.spent + usual if settings.tol < past.tol else past.least_allowance
+        work.allowance = max(allowance_for(usual, settings.tol, settings.max_time), self._least_allowance)
         self._entrants = [Training(self._context, memory) for memory in past.entrants]
         self._findings, self._waiting, self._heat_left = findings, list(past.waiting), past.heat_left
         self._stages, self._steps, work.spent = past.stages, past.steps, past.spent
@@ -92,7 +95,7 @@ class Loop:
             return None
         memories = [training.memory for training in self._entrants]
         counts = self._heat_left, self._stages, self._steps, self._work.spent
-        return Checkpoint(self._findings, memories, self._waiting, *counts)
+        return Checkpoint(self._findings, memories, self._waiting, *counts, self._tol, self._least_allowance)
 
     def outcome(self) -> Outcome:
         leader = self._leader()

@@ -7,16 +7,29 @@ import math
 import time
 from collections.abc import Callable
 
+import torch
+
 from pdedsl.engine.runtime.ranks import ALONE, Ranks
+from pdedsl.settings import Settings
 
 INTERRUPTED, OUT_OF_TIME = "it was interrupted", "the time limit was reached"
 _RATE = 5e10  # units a second, roughly; only a time limit is ever weighed against it
 _GRACE = 1.5  # seconds
 _ESTIMATE_SHARE = 0.25  # of a time limit
+_FINEST = 1e-16  # no tolerance asks for more digits than float64 has
+
+
+def allowance_for(default: float, tol: float, max_time: float | None) -> float:
+    """The default once more for each digit beyond the default tolerance, and no less than a time limit has room for."""
+    extra_digits = max(0.0, math.log10(Settings.tol / max(tol, _FINEST)))
+    return max(default * (1 + extra_digits), _RATE * (max_time or 0))
 
 
 class Budget:
-    """Every rank counts the whole job's work, so that more ranks do the same solve sooner."""
+    """Every rank counts the whole job's work, so that more ranks do the same solve sooner.
+
+    Under a time limit the allowance is only a forecast, which rises so that the clock runs out first.
+    """
 
     def __init__(
         self, allowance: float, max_time: float | None, interrupted: Callable[[], bool], ranks: Ranks = ALONE
@@ -46,7 +59,16 @@ class Budget:
         """
         if not self.cut_short:
             overrun = max(0.0, next_cost / (_RATE * self.ranks.count) - _GRACE)
-            late = self._max_time is not None and self.seconds + overrun >= self._max_time
-            interrupted, late = self.ranks.any([self._interrupted(), late])
+            seconds_left = self._seconds_left()
+            (interrupted,) = self.ranks.any([self._interrupted()])
+            late = seconds_left is not None and seconds_left <= overrun
             self.cut_short = INTERRUPTED if interrupted else OUT_OF_TIME if late else None
+            if seconds_left is not None:
+                self.allowance = max(self.allowance, self.spent + _RATE * self.ranks.count * seconds_left)
         return self.cut_short or ("the allowance of work was used up" if self.left <= 0 else None)
+
+    def _seconds_left(self) -> float | None:
+        """By the first rank's clock."""
+        if self._max_time is None:
+            return None
+        return float(self.ranks.leading(torch.tensor(self._max_time - self.seconds, dtype=torch.float64, device="cpu")))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 _LEAST_GAIN = 2
+_LEAST_BOUGHT_GAIN = 1.25
 
 
 @dataclass
@@ -30,5 +31,17 @@ class Progress:
     @property
     def stalled(self) -> bool:
         """The last two thirds of the work have not halved the residual."""
-        earlier = [r for r, work in zip(self.residuals[:-4], self.work, strict=False) if work < self.work[-1] / 3]
-        return len(earlier) > 2 and min(self.residuals[-3:]) > earlier[-1] / _LEAST_GAIN
+        return self._gained_less_than(_LEAST_GAIN)
+
+    def exhausted(self, can_grow: bool) -> bool:
+        """They have gained next to nothing, although the network was widened meanwhile if it can be."""
+        widening_failed = self.grown_at >= self._window_start and self.slow
+        return self._gained_less_than(_LEAST_BOUGHT_GAIN) and (widening_failed or not can_grow)
+
+    @property
+    def _window_start(self) -> int:
+        """The last stage within the first third of the work, and at least four stages ago."""
+        return sum(work < self.work[-1] / 3 for work in self.work[:-4]) - 1
+
+    def _gained_less_than(self, gain: float) -> bool:
+        return self._window_start >= 2 and min(self.residuals[-3:]) > self.residuals[self._window_start] / gain

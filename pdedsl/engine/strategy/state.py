@@ -41,6 +41,7 @@ class TrainingMemory:
     look_seed: int = 0  # gives the last fresh points again, which are far too many to store
     flow_work: float = 0.0
     error_per_indicator: float = 0.002  # low, so that the first estimate comes early and corrects it
+    work_at_estimate: float = 0.0  # what had been spent when the error was last estimated
     fits_its_points: bool = False  # by the published stopping rule
 
 
@@ -53,3 +54,5 @@ class Checkpoint:
     stages: int
     steps: int
     spent: float
+    tol: float
+    least_allowance: float = 0.0  # granted when the solve was resumed with a tighter tolerance

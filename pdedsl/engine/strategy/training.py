@@ -34,11 +34,13 @@ from pdedsl.engine.strategy.start import Start
 from pdedsl.engine.strategy.state import Judged, TrainingMemory
 from pdedsl.engine.strategy.validator import Validator
 from pdedsl.engine.terms import System
+from pdedsl.settings import Settings
 
 _GROWTH = 1.3
 _LEAST_STEPS_AFTER_GROWTH = 50
 _FLOW_SHARE = 0.08
 _HASTE = 0.3
+_FIRST_CHECK_SHARE = 0.1
 _STRANDED = 0.5  # relative residual
 _MOST_RESCALINGS = 12
 
@@ -116,7 +118,14 @@ class Training:
 
     @property
     def stalled(self) -> bool:
-        return self.memory.progress.stalled and self.best.residual_norms.residual < 1e-4
+        """A large residual may be on a plateau, and so has the whole of the usual allowance to leave it."""
+        progress, settings, network = self.memory.progress, self._sizes.settings, self.memory.network
+        is_small = self.best.residual_norms.residual < 1e-4
+        if settings.tol >= Settings.tol and settings.max_time is None:
+            return progress.stalled and is_small
+        can_grow = self._sizes.grows and self._affords(network.outline(round(network.width * _GROWTH)))
+        is_past_usual = self._work.spent > self._sizes.allowance * self._context.start.stiffness.effort
+        return progress.exhausted(can_grow) and (is_small or is_past_usual)
 
     def run_stage(self) -> None:
         self._mend_rules()
@@ -135,7 +144,10 @@ class Training:
         """Whether the error is likely enough to be under `tol` to be worth the cost of an estimate."""
         if self.best.estimate is not None:
             return self.best.estimate.error <= tol
-        return self.best.residual_norms.indicator * self.memory.error_per_indicator <= tol
+        # The indicator can be far too gloomy, so a loose tolerance is also checked whenever the work has doubled.
+        checked_at = max(self.memory.work_at_estimate, _FIRST_CHECK_SHARE / 2 * self._sizes.allowance)
+        is_overdue = tol > Settings.tol and self._work.spent > 2 * checked_at
+        return is_overdue or self.best.residual_norms.indicator * self.memory.error_per_indicator <= tol
 
     def estimate(self) -> Estimate:
         """Of the best network."""
@@ -149,6 +161,7 @@ class Training:
             anchors = self._anchors(validations, network)
             estimate = estimate_of(network, validations, anchors, scales, self._sizes, self._work, random)
             best.estimate = checked(estimate, system, network, validations, scales, self._work.ranks, random)
+            self.memory.work_at_estimate = self._work.spent
             if 0 < best.estimate.error < math.inf and 0 < best.residual_norms.indicator < math.inf:
                 # The ratio drifts as the error falls, so from far above the tolerance the next look comes early.
                 haste = min(1, max(self._sizes.settings.tol / best.estimate.error, 1e-6) ** _HASTE)
@@ -229,9 +242,12 @@ class Training:
         network = self.memory.network
         anchors = self._anchors(self._pools, network)
         wider = widened(network, round(network.width * _GROWTH), anchors, self._context.random)
-        if self._work.left > _LEAST_STEPS_AFTER_GROWTH * self._sizes.step_cost(wider) and self._sizes.fits(wider):
+        if self._affords(wider):
             self.memory.network = wider
             self.memory.progress.note_growth()
+
+    def _affords(self, wider: Network) -> bool:
+        return self._work.left > _LEAST_STEPS_AFTER_GROWTH * self._sizes.step_cost(wider) and self._sizes.fits(wider)
 
     def _improve(self) -> None:
         memory, context, sets = self.memory, self._context, []
