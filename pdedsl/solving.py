@@ -76,7 +76,7 @@ def solve(
             past = ranks.led(lambda: past_of(folder, problem))
         chosen = past.settings_for(problem, settings) if past else Settings.layered(problem.solver, settings)
         job = _Job(problem, chosen, ranks, folder, past)
-        with computing_on(job.device):
+        with computing_on(job.device, ranks):
             solution, reason = job.run(progress, interrupted)
         if folder:
             ranks.led(lambda: runs.write_run(solution, folder, interrupted=reason == INTERRUPTED))

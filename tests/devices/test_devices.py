@@ -106,7 +106,7 @@ def test_auto_takes_the_faster_device_and_says_which(machine, caplog, card, core
 
 def test_a_solve_chooses_for_its_own_type_of_number(machine, caplog, monkeypatch):
     machine("GTX 1650")
-    monkeypatch.setattr("pdedsl.solving.computing_on", lambda device: pytest.fail(str(device)))
+    monkeypatch.setattr("pdedsl.solving.computing_on", lambda device, ranks: pytest.fail(str(device)))
     with pytest.raises(pytest.fail.Exception, match="cuda:0"):
         pdedsl.solve(pdedsl.load("beam_mm"), dtype="float32")
 

@@ -20,6 +20,7 @@ _MOST_REDUNDANCY = 2.5
 _CONDITION_SHARE = 0.35
 _ROWS_A_PRODUCT = 1.4
 _MOST_WEIGHTS = 300_000  # beyond which the error estimate would take minutes
+_MOST_FOR_ESTIMATE = 5000  # weights, on two cores
 _LEAST_CANDIDATES, _MOST_CANDIDATES = 4, 16  # for each training point
 
 
@@ -127,8 +128,9 @@ class Sizes:
 
     @property
     def most_for_estimate(self) -> int:
-        """Weights that the error estimate corrects. Its time is the bound, and not its memory."""
-        return math.isqrt(int(self.hardware.memory / 320))
+        """Weights that the error estimate corrects. Its time goes as their cube, and its memory as their square."""
+        by_time = round(_MOST_FOR_ESTIMATE * max(1.0, self.hardware.matrix_speed) ** (1 / 3))
+        return min(by_time, math.isqrt(int(self.hardware.memory / 320)))
 
     def step_cost(self, network: Network) -> float:
         costs = (

@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 
 import torch
 
-from pdedsl.engine.runtime.hardware import has_kernels_for, outruns_cpu
-from pdedsl.engine.runtime.ranks import local_card
+from pdedsl.engine.runtime.hardware import agreed_between, has_kernels_for, outruns_cpu
+from pdedsl.engine.runtime.ranks import ALONE, Ranks, local_card
 from pdedsl.errors import InputError
 from pdedsl.support.shortage import shortage_reported
 
@@ -41,8 +41,9 @@ def description(device: torch.device) -> str:
 
 
 @contextmanager
-def computing_on(device: torch.device) -> Iterator[None]:
+def computing_on(device: torch.device, ranks: Ranks = ALONE) -> Iterator[None]:
     with ExitStack() as stack, torch.inference_mode(False), torch.no_grad(), torch.autocast(device.type, enabled=False):
+        stack.enter_context(agreed_between(ranks))
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
             # TF32 keeps three digits.

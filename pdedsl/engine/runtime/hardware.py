@@ -1,11 +1,18 @@
 """What a device can do, from its specification and never from a timing, so that the same seed gives the same result."""
 
+import platform
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from functools import cache
 
 import torch
 from torch import Tensor
+
+from pdedsl.engine.runtime import host
+from pdedsl.engine.runtime.ranks import Ranks
 
 
 @dataclass(frozen=True)
@@ -24,7 +31,7 @@ class Hardware:
 
     @property
     def breadth(self) -> float:
-        """How many times wider a network starts than on a CPU. A step's cost goes as the width's sixth power."""
+        """How many times wider a network starts than on two cores. A step's cost goes as the width's sixth power."""
         return max(1.0, self.matrix_speed ** (1 / 8))
 
     @property
@@ -33,8 +40,12 @@ class Hardware:
         return self.breadth > 1.75
 
 
-# A chunk should stay in cache.
-CPU = Hardware(1, 1, 3e5, 3e5, 0, memory=8e9, chunk_entries=200_000, gram_block=160, replays=False)
+_MEMORY_SHARE = 0.6  # of a device's memory
+# Two cores of this machine. A chunk should stay in cache.
+CPU = Hardware(1, 1, 3e5, 3e5, 0, _MEMORY_SHARE * host.main_memory(), 200_000, gram_block=160, replays=False)
+# Speeds grow as these powers of the number of cores. Chunks are too small to keep many cores busy pointwise.
+_MATRIX_SCALING, _POINTWISE_SCALING = 0.75, 0.25
+_AGREED: ContextVar[Hardware | None] = ContextVar("agreed", default=None)
 
 # Operations a cycle on each multiprocessor, by compute capability. Other cards have next to no double precision.
 _FLOAT64_RATES = {(6, 0): 64, (7, 0): 64, (8, 0): 128, (9, 0): 256, (10, 0): 128}
@@ -42,7 +53,25 @@ _CYCLES_A_UNIT = 0.02
 
 
 def hardware_of(like: Tensor) -> Hardware:
-    return _graphics_card(like.device, like.dtype) if like.is_cuda else CPU
+    return _graphics_card(like.device, like.dtype) if like.is_cuda else _AGREED.get() or _processor()
+
+
+@contextmanager
+def agreed_between(ranks: Ranks) -> Iterator[None]:
+    """A collective. Ranks must choose the same sizes, so all count on the fewest cores and the least memory of any."""
+    machines, found = zip(*ranks.gather((platform.node(), _processor())), strict=True)
+    memory = min(each.memory / machines.count(machine) for machine, each in zip(machines, found, strict=True))
+    token = _AGREED.set(replace(min(found, key=lambda each: each.matrix_speed), memory=memory))
+    try:
+        yield
+    finally:
+        _AGREED.reset(token)
+
+
+def _processor() -> Hardware:
+    """One core counts as two, and takes longer over the same solve."""
+    pairs = max(1.0, min(torch.get_num_threads(), host.cores()) / 2)
+    return replace(CPU, matrix_speed=pairs**_MATRIX_SCALING, pointwise_speed=pairs**_POINTWISE_SCALING)
 
 
 def has_kernels_for(device: torch.device) -> bool:
@@ -80,7 +109,7 @@ def _graphics_card(device: torch.device, dtype: torch.dtype) -> Hardware:
         call_delay=1e6,
         replay_delay=2e5,
         column_delay=3.5e4,
-        memory=0.6 * card.total_memory,
+        memory=_MEMORY_SHARE * card.total_memory,
         chunk_entries=card.total_memory // 2000,
         gram_block=1024,
         replays=True,
