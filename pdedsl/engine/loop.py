@@ -57,8 +57,10 @@ class Loop:
             resumed.findings if resumed else as_the_leader_has(findings_of(system, narrow, random), ranks, device)
         )
         random.restart("start")
-        self._context = Context(start_of(system, narrow, findings, random), preset, sizes, work, random)
-        first, *others = recipes_for(self._context.start, settings)
+        found = start_of(system, narrow, findings, random)
+        first, *others = recipes_for(found, settings)
+        sizes = found.shrunk_for(first.network, sizes)
+        self._context = Context(found, preset, sizes, work, random)
         # Only the first may be refused for its size: a later refusal would end the solve, and every resumption.
         others = [recipe for recipe in others if self._context.start.has_room_for(recipe.network, sizes)]
         past = resumed or Checkpoint(findings, [], [first, *others], 0, 0, 0, 0.0, settings.tol)

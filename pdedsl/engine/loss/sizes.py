@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from torch import Tensor
@@ -22,6 +23,8 @@ _ROWS_A_PRODUCT = 1.4
 _MOST_WEIGHTS = 300_000  # beyond which the error estimate would take minutes
 _MOST_FOR_ESTIMATE = 5000  # weights, on two cores
 _LEAST_CANDIDATES, _MOST_CANDIDATES = 4, 16  # for each training point
+_LEAST_STEPS = 15  # that the allowance must pay for at the first width
+_LEAST_POINT_SHARE = 1 / 64
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,10 @@ class Sizes:
     system: System
     settings: Settings
     like: Tensor  # has the solve's device and dtype
+    # Lowered by `shrunk_for`.
+    width_share: float = 1.0
+    point_share: float = 1.0
+    most_candidates: int = _MOST_CANDIDATES
 
     @property
     def hardware(self) -> Hardware:
@@ -46,10 +53,11 @@ class Sizes:
 
     def first_width(self, kind: str) -> int:
         if self.grows:
-            return round({"sine": 16, "products": 4}.get(kind, 9) * self.hardware.breadth) + self.system.unknowns - 1
-        for_adam = 32 if self.hardware.is_broad else 9
-        width = for_adam if self.settings.optimizer == "adam" else 16
-        return self.settings.width or round(width * self.hardware.breadth)
+            width, extra = {"sine": 16, "products": 4}.get(kind, 9), self.system.unknowns - 1
+        else:
+            for_adam = 32 if self.hardware.is_broad else 9
+            width, extra = for_adam if self.settings.optimizer == "adam" else 16, 0
+        return self.settings.width or max(2, round((round(width * self.hardware.breadth) + extra) * self.width_share))
 
     @property
     def allowance(self) -> float:
@@ -99,6 +107,7 @@ class Sizes:
 
     def _share(self, term: Term, interior_points: float, more_rows: float = 0) -> int:
         """Every condition gets as many points, however small its part of the boundary."""
+        interior_points, more_rows = self.point_share * interior_points, self.point_share * more_rows
         if term.interior or term.rules or not term.region.cube_dimension:
             return term.at_most(32 * min(4, term.region.cube_dimension) if term.rules else round(interior_points))
         rows = _CONDITION_SHARE * interior_points * self._worth_of_a_point + more_rows
@@ -124,7 +133,7 @@ class Sizes:
         multiple = jacobian_cost(term, points, network, network.size) / pass_cost(term, points, network)
         if self.settings.optimizer == "adam":
             multiple = 0
-        return term.at_most(round(points * min(_MOST_CANDIDATES, max(_LEAST_CANDIDATES, multiple))))
+        return term.at_most(round(points * min(self.most_candidates, max(_LEAST_CANDIDATES, multiple))))
 
     @property
     def most_for_estimate(self) -> int:
@@ -160,6 +169,26 @@ class Sizes:
 
     def fits(self, network: Network) -> bool:
         return network.size <= _MOST_WEIGHTS and self.bytes_needed(network) <= self.hardware.memory
+
+    def shrunk_for(self, kind: str, empty: Network) -> "Sizes":
+        """The largest default sizes at which such a network fits. A size that the user gave is refused instead."""
+        if self.settings.width or self.settings.points or self.settings.batch:
+            return self
+        smaller = self._ever_smaller(kind, empty)
+        return next((sizes for sizes in smaller if sizes.fits(empty.outline(sizes.first_width(kind)))), self)
+
+    def _ever_smaller(self, kind: str, empty: Network) -> Iterator["Sizes"]:
+        """What costs the least accuracy goes first: spare candidates, then width, and training points last."""
+        sizes, full = self, self.first_width(kind)
+        for width in range(full, 1, -1):
+            sizes = replace(self, width_share=width / full)
+            if width == 2 or not self.grows or self.allowance > _LEAST_STEPS * self.step_cost(empty.outline(width)):
+                yield sizes
+                yield replace(sizes, most_candidates=_LEAST_CANDIDATES)
+        sizes = replace(sizes, most_candidates=2)
+        while sizes.point_share >= _LEAST_POINT_SHARE:
+            yield sizes
+            sizes = replace(sizes, point_share=sizes.point_share / 2)
 
     def refuse_if_too_large(self, network: Network) -> None:
         if self.fits(network):

@@ -54,6 +54,9 @@ class Start:
     def stiffness(self) -> Stiffness:
         return stiffness_of(self.validations, self.scales)
 
+    def shrunk_for(self, kind: str, sizes: Sizes) -> Sizes:
+        return sizes.shrunk_for(kind, self._empty(kind, sizes))
+
     def has_room_for(self, kind: str, sizes: Sizes) -> bool:
         return sizes.fits(self._empty(kind, sizes).outline(sizes.first_width(kind)))
 
