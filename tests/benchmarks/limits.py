@@ -16,6 +16,7 @@ from pdedsl.engine.ansatz.initialisation import empty_network, glorot_network
 from pdedsl.engine.loss.jacobian import Rows
 from pdedsl.engine.loss.residuals import TrainingSet
 from pdedsl.engine.loss.sizes import Sizes
+from pdedsl.engine.optimisers import dense
 from pdedsl.engine.optimisers.state import OptimizerMemory
 from pdedsl.engine.runtime.budget import Budget
 from pdedsl.engine.runtime.random_numbers import Random
@@ -28,8 +29,8 @@ from pdedsl.lowering import lower
 PARTS = {
     "steps": (gauss_newton.GaussNewton, "improve"),
     "Jacobian": (Rows, "linearise"),
-    "Gram products": (gauss_newton, "lower_gram"),
-    "factorisations": (gauss_newton._Linearisation, "rough_factor"),
+    "Gram products": (dense, "lower_gram"),
+    "factorisations": (dense.DenseSolver, "normal_equations"),
     "trial passes": (Rows, "residual"),
     "flow fitting": (Flow, "fitted"),
     "error estimate": (training.Training, "estimate"),

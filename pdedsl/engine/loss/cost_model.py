@@ -33,6 +33,12 @@ def factorisation_cost(size: int, network: Network) -> float:
     return size**2 * (size / 2 / hardware.matrix_speed + 200 / hardware.pointwise_speed) + size * hardware.column_delay
 
 
+def preconditioning_cost(rows: int, network: Network) -> float:
+    """CholeskyQR2's first factor, and the Gram matrices of the Jacobian and the metric in its coordinates."""
+    size = network.size
+    return 2.3 * gram_cost(rows + size, size, network) + 4 * factorisation_cost(size, network)
+
+
 def correction_cost(rows: int, network: Network) -> float:
     """A product with the Jacobian and a solve with its factor."""
     hardware, size = hardware_of(network.scale), network.size

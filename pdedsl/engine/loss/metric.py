@@ -5,8 +5,6 @@ by how much it changes each unit's input where that unit is not saturated, which
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -14,33 +12,12 @@ from torch.nn.functional import pad
 
 from pdedsl.engine.ansatz.network import OUTPUT, PROJECTION, Network
 from pdedsl.engine.loss.residuals import TrainingSet
+from pdedsl.engine.optimisers.dense import Metric
 from pdedsl.engine.terms import Expression
 
 # Against the plain length of the step in the other layers, without and with a projection.
 _FIRST_LAYER_WEIGHTS = 0.3, 0.03
 _MOST_POINTS = 2000
-
-
-@dataclass(frozen=True)
-class Metric:
-    """A positive definite matrix over the weights: a leading block, and then a diagonal."""
-
-    leading: Tensor
-    diagonal: Tensor
-
-    def times(self, vector: Tensor) -> Tensor:
-        return torch.cat([self.leading @ vector[: len(self.leading)], self.diagonal * vector[len(self.leading) :]])
-
-    def added_to(self, matrix: Tensor, factor: float) -> Tensor:
-        total, split = matrix.clone(), len(self.leading)
-        total[:split, :split].add_(self.leading, alpha=factor)
-        total.diagonal()[split:].add_(self.diagonal, alpha=factor)
-        return total
-
-    @cached_property
-    def root(self) -> Tensor:
-        """Rows whose Gram matrix it is."""
-        return torch.block_diag(torch.linalg.cholesky_ex(self.leading).L.T, self.diagonal.sqrt().diag())
 
 
 def step_metric(network: Network, values: Expression, sets: Sequence[TrainingSet], caution: float) -> Metric:

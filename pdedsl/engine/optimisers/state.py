@@ -1,14 +1,14 @@
 """What an optimiser carries from one set of points to the next."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pdedsl.engine.optimisers.adam import AdamMoments
+from pdedsl.engine.optimisers.levenberg_marquardt import Damping
 
 
 @dataclass
 class OptimizerMemory:
     steps: int = 0
-    damping: float = 0.0
-    lost_in_rounding: float = 0.0  # a damping under this is
+    damping: Damping = field(default_factory=Damping)
     caution: float = 1.0  # the factor on the damping of the fields' levels
     moments: AdamMoments | None = None

@@ -5,8 +5,8 @@ import sys
 import torch
 
 import pdedsl
+from pdedsl.engine.optimisers.levenberg_marquardt import LevenbergMarquardt
 from pdedsl.engine.runtime.ranks import launched_ranks
-from pdedsl.engine.strategy import gauss_newton
 
 # An interface, a single point that leaves one rank without rows, and an inferred constant.
 MIXED = """
@@ -20,18 +20,18 @@ constraint u = 0.3 at (0.7, 0.5)
 MEAN = "domain x in [0, 1]\nunknown u\nequation -u_xx = cos(pi*x)\nboundary dn(u) = 0\nconstraint mean(u) = 1\n"
 
 
-def after_one_step(text, fine=False, **settings):
+def after_one_step(text, precise=False, **settings):
     """The weights before and after."""
-    moves, step = [], gauss_newton.GaussNewton._step
+    moves, step = [], LevenbergMarquardt.step
 
-    def noted(self, at, sets):
-        self._memory.lost_in_rounding = float("inf") if fine else 0.0
-        moves.append((at.network.blocks.vector, (better := step(self, at, sets)).blocks.vector))
+    def noted(self, vector):
+        self.damping.precise_below = float("inf") if precise else 0.0
+        moves.append((vector, better := step(self, vector)))
         return better
 
-    gauss_newton.GaussNewton._step = noted
+    LevenbergMarquardt.step = noted
     pdedsl.solve(pdedsl.parse(text), width=5, depth=2, interrupted=lambda: bool(moves), **settings)
-    gauss_newton.GaussNewton._step = step
+    LevenbergMarquardt.step = step
     return moves[0]
 
 
