@@ -8,7 +8,7 @@ from pdedsl.engine.estimate.records import Miss, Outcome, Stage
 from pdedsl.engine.loop import Loop
 from pdedsl.engine.loss.residuals import Batch, Points, evaluate, weighted_rows
 from pdedsl.engine.patches.structure import Interface, Structure
-from pdedsl.engine.runtime.budget import INTERRUPTED
+from pdedsl.engine.runtime.budget import INTERRUPTED, Budget, allowance_for
 from pdedsl.engine.runtime.devices import computing_on, description, device_named
 from pdedsl.engine.runtime.random_numbers import Random
 from pdedsl.engine.runtime.ranks import ALONE, Ranks, launched_ranks
@@ -47,15 +47,15 @@ __all__ = [
     "Axes",
     "Batch",
     "Bounding",
+    "Budget",
     "Centre",
     "Channel",
     "Channels",
     "Checkpoint",
     "Draw",
     "Expression",
-    "Jump",
     "Interface",
-    "Structure",
+    "Jump",
     "Loop",
     "Mean",
     "Miss",
@@ -71,9 +71,11 @@ __all__ = [
     "Rule",
     "Stage",
     "Stored",
+    "Structure",
     "Subformula",
     "System",
     "Term",
+    "allowance_for",
     "annealed",
     "computing_on",
     "description",

@@ -55,7 +55,8 @@ def observed(model, seed):
     for now in loop.stages():
         state = loop.checkpoint()
         start = start or start_of(system, narrow_features(system, random), state.findings, random)
-        memory, found = next(each for each in state.entrants if each.network is now.ansatz), start.proposals[index]
+        memory = next(each for each in state.multi_start.trainings if each.network is now.ansatz)
+        found = start.proposals[index]
         draw = replace(found, flows=found.flows + memory.samplers[index].flows).draw(POINTS, random)
         validation = Validation.at_guess(term, draw, points_of(system, term, draw), memory.scales).under(
             now.ansatz, ALONE
@@ -63,7 +64,7 @@ def observed(model, seed):
         validation = validation.by_measure(0)
         own_stage = len(memory.progress.residuals) - 1
         courses.append((memory, Observed(own_stage, now.stage.residual, *relative_variances(validation))))
-    winner = min(state.entrants, key=lambda each: each.best.residual_norms.residual)
+    winner = min(state.multi_start.trainings, key=lambda each: each.best.residual_norms.residual)
     return [stage for memory, stage in courses if memory is winner]
 
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 import pdedsl
-from pdedsl.engine import loop
 from pdedsl.engine.loss.sizes import Sizes
 from pdedsl.engine.runtime import hardware
+from pdedsl.engine.strategy import multi_start
 from pdedsl.engine.strategy.training import Training
 
 SQUARE = "domain x in [0, 1], y in [0, 1]\nunknown u\nequation laplace(u) = x\nboundary u = 0\n"
@@ -56,8 +56,8 @@ def test_the_size_that_a_refusal_suggests_is_the_largest_that_is_accepted(monkey
     assert "would need" in refusal_of(monkeypatch, settings | {name: size + 1})
 
 
-def test_a_later_network_that_would_not_fit_sits_out_the_race(monkeypatch):
-    monkeypatch.setattr(loop, "_HEAT_STAGES", 1)
+def test_a_later_network_that_would_not_fit_is_not_tried(monkeypatch):
+    monkeypatch.setattr(multi_start, "_ROUNDS", replace(multi_start._ROUNDS, stages=1))
 
     def weights_by_stage():
         solution = pdedsl.solve(pdedsl.parse(SQUARE), stages=2, depth=3, points=32, device="cpu")

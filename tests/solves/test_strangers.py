@@ -151,10 +151,10 @@ def test_a_stored_message_cannot_steer_a_terminal(run):
 @pytest.mark.parametrize(
     ("path", "value"),
     [
-        ("state.steps", "many"),
+        ("state.stages", "many"),
         ("features.extra", ["__import__('os')"]),
-        ("state.entrants.0.network.scale", {"$tensor": "../weights.safetensors"}),
-        ("state.entrants.0.network", {"__class__": "os.system"}),
+        ("state.multi_start.trainings.0.network.scale", {"$tensor": "../weights.safetensors"}),
+        ("state.multi_start.trainings.0.network", {"__class__": "os.system"}),
         ("settings.dtype", "load"),
     ],
     ids=str,

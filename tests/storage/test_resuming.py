@@ -11,9 +11,8 @@ import pytest
 import safetensors.torch
 
 import pdedsl
-from pdedsl.engine import loop
 from pdedsl.engine.runtime import budget
-from pdedsl.engine.strategy import progress
+from pdedsl.engine.strategy import multi_start, progress
 from pdedsl.storage import runs
 from pdedsl.storage.checkpoints import read_checkpoint
 
@@ -79,20 +78,20 @@ def test_every_sampler_and_optimizer_resumes(settings, tmp_path):
     *_, last = resumed_from_every_stage(pdedsl.parse(PEAK), tmp_path, **settings)
     assert last.stages == 3
     if settings.get("sampler", "das-r").startswith("das"):
-        assert last.entrants[0].samplers[0].flows
+        assert last.multi_start.trainings[0].samplers[0].flows
 
 
-def test_a_race_resumes(tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "_HEAT_STAGES", 1)
+def test_a_multi_start_resumes(tmp_path, monkeypatch):
+    monkeypatch.setattr(multi_start, "_ROUNDS", replace(multi_start._ROUNDS, stages=1))
     states = resumed_from_every_stage(pdedsl.parse(WAVE, k=20), tmp_path, stages=3)
-    assert any(len(state.entrants) > 1 for state in states)
-    assert len(states[-1].entrants) == 1
+    assert any(len(state.multi_start.trainings) > 1 for state in states)
+    assert len(states[-1].multi_start.trainings) == 1
 
 
 def test_a_growing_network_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr(progress, "_LEAST_GAIN", 1e30)  # all progress is slow
     states = resumed_from_every_stage(pdedsl.parse(WAVE), tmp_path, stages=4, width=None, network="sine")
-    assert states[0].entrants[0].network.size < states[-2].entrants[0].network.size
+    assert states[0].multi_start.trainings[0].network.size < states[-2].multi_start.trainings[0].network.size
 
 
 def test_a_fit_to_noisy_data_resumes(tmp_path):
@@ -101,7 +100,7 @@ def test_a_fit_to_noisy_data_resumes(tmp_path):
     np.savetxt(tmp_path / "u.csv", rows, delimiter=",", header="x,u", comments="")
     (tmp_path / "inverse.pde").write_text(INVERSE)
     states = resumed_from_every_stage(pdedsl.load(tmp_path / "inverse.pde"), tmp_path, stages=3)
-    assert states[-2].entrants[0].scales.trust
+    assert states[-2].multi_start.trainings[0].scales.trust
 
 
 @pytest.fixture(scope="module")

@@ -47,6 +47,11 @@ class Sizes:
         settings = self.settings
         return settings.width is None and settings.optimizer == "gauss-newton" and settings.network != "mlp"
 
+    @property
+    def first_kind(self) -> str:
+        """Of the network that a solve begins with."""
+        return "quadratic" if self.settings.network == "auto" else self.settings.network
+
     def depth(self, kind: str) -> int:
         """Sharp features gain from depth, and waves from width."""
         return self.settings.depth or (2 if kind in ("sine", "products") else 4)

@@ -1,52 +1,123 @@
-"""The ways to start a solve. No one of them suits every problem, so they race."""
+"""Multi-start: no one way to begin suits every problem, so several candidates are tried.
+
+Each trains a small network for a round of a few stages. The one with the lowest validation residual goes on.
+"""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pdedsl.engine.ansatz.network import MANY_INPUTS
+from pdedsl.engine.ansatz.network import MANY_INPUTS, Network
+from pdedsl.engine.loss.sizes import Sizes
+from pdedsl.engine.strategy.context import Context
 from pdedsl.engine.strategy.start import Start
-from pdedsl.settings import Settings
-
-_LEAST_STIFFNESS_TO_SOFTEN = 8
-_LEAST_RATE_OF_WAVES = 3
-_SOFTENING_STEP = 2.5
-_MOST_SOFT_STAGES = 12
-_CAUSAL_HEAD_START = 6
-_MOST_FOR_PRODUCTS = 110  # inputs
+from pdedsl.engine.strategy.state import Candidate, MultiStartState
+from pdedsl.engine.strategy.training import Training
 
 
 @dataclass(frozen=True)
-class Recipe:
-    network: str
-    needed_above: float = 0  # it sits out when the leader's relative residual is already under this
-    # For each stage before the race, the factor on the equations' highest derivatives.
-    warm_up: tuple[float, ...] = ()
-    rates: Sequence[float] = ()  # wavenumbers along the inputs, for sine units to start from
-    causal: bool = False  # whether later times wait for earlier ones
+class _Rounds:
+    stages: int = 4
+    share: float = 0.3  # of the allowance, after which no candidate enters; one round may take half as much
+    most_gain: float = 20  # that a stage is expected to make; a candidate that could not catch up so is dropped
 
 
-def recipes_for(start: Start, settings: Settings) -> list[Recipe]:
-    network = "quadratic" if settings.network == "auto" else settings.network
-    recipes = [Recipe(network)]
+@dataclass(frozen=True)
+class _Candidates:
+    least_stiffness: float = 8  # from which continuation is tried
+    continuation_step: float = 2.5  # the factor on the highest derivatives from one stage to the next
+    most_continuation_stages: int = 12
+    least_wave_rate: float = 3  # of the operator's own lengths in half the domain, from which sines start at them
+    causal_stages: int = 6  # before the round, since causal weights leave the later times wrong at first
+    most_inputs_for_products: int = 110
+    # The best relative residual so far, above which each is tried.
+    second_seed_above: float = 1e-6
+    products_above: float = 1e-2
+    sine_above: float = 1e-7
+    continuation_above: float = 1e-3
+    causal_above: float = 3e-3
+
+
+_ROUNDS, _CANDIDATES = _Rounds(), _Candidates()
+
+
+class MultiStart:
+    def __init__(self, context: Context, state: MultiStartState) -> None:
+        self.trainings = [Training(context, each) for each in state.trainings]
+        self._context, self._waiting, self._round_left = context, list(state.waiting), state.round_left
+        self._dropped_steps, self._work_before = state.dropped_steps, state.work_before
+
+    @staticmethod
+    def new(context: Context) -> "MultiStart":
+        first, *others = _candidates_for(context.start, context.sizes)
+        # Only the first may be refused for its size: a later refusal would end the solve, and every resumption.
+        others = [each for each in others if context.start.has_room_for(each.network, context.sizes)]
+        return MultiStart(context, MultiStartState([], [first, *others], work_before=context.work.spent))
+
+    @staticmethod
+    def continuing(context: Context, network: Network, steps: int) -> "MultiStart":
+        """With this network alone, which has had that many steps."""
+        starts = MultiStart(context, MultiStartState([], [], dropped_steps=steps))
+        starts.trainings = [Training.continued(context, Candidate(context.sizes.first_kind), network)]
+        return starts
+
+    def state(self) -> MultiStartState:
+        trainings = [training.memory for training in self.trainings]
+        return MultiStartState(trainings, self._waiting, self._round_left, self._dropped_steps, self._work_before)
+
+    @property
+    def steps(self) -> int:
+        """Of all candidates so far."""
+        return self._dropped_steps + sum(training.memory.optimizer.steps for training in self.trainings)
+
+    @property
+    def is_decided(self) -> bool:
+        return len(self.trainings) == 1 and not self._waiting
+
+    def best(self) -> Training:
+        return min(self.trainings, key=lambda training: training.best.residual_norms.residual)
+
+    def enter_next(self) -> Training:
+        self.trainings.append(Training.entered(self._context, self._waiting.pop(0)))
+        self._round_left = _ROUNDS.stages
+        return self.trainings[-1]
+
+    def next_to_train(self) -> Training:
+        best, last, work = self.best(), self.trainings[-1], self._context.work
+        least, share = best.best.residual_norms.residual, _ROUNDS.share * (work.allowance - self._work_before)
+        is_costly = last.memory.progress.work_since_start > share / 2
+        is_outrun = last.best.residual_norms.residual > least * _ROUNDS.most_gain**self._round_left
+        if is_costly or is_outrun or not self._round_left:
+            self._dropped_steps = self.steps - best.memory.optimizer.steps
+            self.trainings, self._round_left = [best], 0
+            affordable = work.spent - self._work_before <= share
+            self._waiting = [each for each in self._waiting if affordable and least > each.needed_above]
+            if self._waiting:
+                self.enter_next()
+        self._round_left = max(0, self._round_left - 1)
+        return self.trainings[-1]
+
+
+def _candidates_for(start: Start, sizes: Sizes) -> list[Candidate]:
+    kind, settings, system, tuning = sizes.first_kind, sizes.settings, start.system, _CANDIDATES
+    candidates = [Candidate(kind)]
     if settings.optimizer != "gauss-newton" or settings.preset == "paper":
-        return recipes
+        return candidates
     if start.peaked:
         # How far a peak can be resolved depends much on the random start.
-        recipes.append(Recipe(network, 1e-6))
-    system = start.system
+        candidates.append(Candidate(kind, tuning.second_seed_above))
     is_roomy = len(system.low) >= MANY_INPUTS and system.unknowns == 1 and system.values.is_plain and not start.peaked
-    if settings.network == "auto" and is_roomy and len(system.low) <= _MOST_FOR_PRODUCTS:
+    if settings.network == "auto" and is_roomy and len(system.low) <= tuning.most_inputs_for_products:
         # A few units see only a few directions, and the inputs' own squares miss how the inputs act together.
-        recipes.append(Recipe("products", 1e-2))
+        candidates.append(Candidate("products", tuning.products_above))
     if settings.network == "auto":
-        recipes.append(Recipe("sine", 1e-7))
+        candidates.append(Candidate("sine", tuning.sine_above))
     # The operator's own length may be that of a wave or of a layer, and only a trial tells which.
-    if settings.network in ("auto", "sine") and max(start.stiffness.rates) > _LEAST_RATE_OF_WAVES:
-        recipes.append(Recipe("sine", 1e-7, rates=start.stiffness.rates))
-    if (ratio := start.stiffness.ratio) > _LEAST_STIFFNESS_TO_SOFTEN:
-        stages = min(_MOST_SOFT_STAGES, math.ceil(math.log(ratio, _SOFTENING_STEP)))
-        recipes.append(Recipe(network, 1e-3, tuple(ratio ** (1 - stage / stages) for stage in range(stages))))
-    if start.system.arrow:
-        recipes.append(Recipe(network, 3e-3, (1.0,) * _CAUSAL_HEAD_START, causal=True))
-    return recipes
+    if settings.network in ("auto", "sine") and max(start.stiffness.rates) > tuning.least_wave_rate:
+        candidates.append(Candidate("sine", tuning.sine_above, rates=start.stiffness.rates))
+    if (ratio := start.stiffness.ratio) > tuning.least_stiffness:
+        stages = min(tuning.most_continuation_stages, math.ceil(math.log(ratio, tuning.continuation_step)))
+        factors = tuple(ratio ** (1 - stage / stages) for stage in range(stages))
+        candidates.append(Candidate(kind, tuning.continuation_above, factors))
+    if system.arrow:
+        candidates.append(Candidate(kind, tuning.causal_above, (1.0,) * tuning.causal_stages, causal=True))
+    return candidates

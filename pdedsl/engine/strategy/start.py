@@ -41,9 +41,13 @@ class Start:
     system: System
     proposals: Sequence[Proposal]
     validations: Sequence[Validation]  # of constant fields
-    scales: Scales
+    findings: Findings
     features: Tensor  # all over the domain
     unresolved: Mapping[str, float]
+
+    @property
+    def scales(self) -> Scales:
+        return self.findings.scales
 
     @property
     def peaked(self) -> bool:
@@ -128,7 +132,7 @@ def start_of(system: System, narrow: NarrowFeatures, findings: Findings, random:
     ]
     everywhere = [Proposal(system.domain).draw(_POINTS, random), *(s.draw for s in validations if s.term.interior)]
     features = system.values.features(torch.cat([draw.points for draw in everywhere]))[0]
-    return Start(system, proposals, validations, findings.scales, features, narrow.unresolved)
+    return Start(system, proposals, validations, findings, features, narrow.unresolved)
 
 
 def _open_faces(system: System, term: Term) -> tuple[tuple[int, int], ...]:

@@ -1,8 +1,9 @@
 """All that a solve carries from one stage to the next, as plain data, so that it can be stored and taken up again.
 
-A change here changes the run format.
+A change here needs a new engine version for checkpoints.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from torch import Tensor
@@ -14,9 +15,20 @@ from pdedsl.engine.loss.scales import Scales
 from pdedsl.engine.optimisers.state import OptimizerMemory
 from pdedsl.engine.sampling.krnet import Flow
 from pdedsl.engine.sampling.samplers import SamplerMemory
-from pdedsl.engine.strategy.multi_start import Recipe
 from pdedsl.engine.strategy.progress import Progress
 from pdedsl.engine.strategy.start import Findings
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One way to start a solve."""
+
+    network: str
+    needed_above: float = 0  # it is not tried once the best relative residual is under this
+    # For each stage before its round, the factor on the equations' highest derivatives.
+    continuation: tuple[float, ...] = ()
+    rates: Sequence[float] = ()  # wavenumbers along the inputs, for sine units to start from
+    causal: bool = False  # whether causal weights make later times wait for earlier ones
 
 
 @dataclass
@@ -29,7 +41,7 @@ class Judged:
 
 @dataclass
 class TrainingMemory:
-    recipe: Recipe
+    candidate: Candidate
     network: Network
     scales: Scales
     samplers: list[SamplerMemory]
@@ -46,13 +58,19 @@ class TrainingMemory:
 
 
 @dataclass(frozen=True)
+class MultiStartState:
+    trainings: list[TrainingMemory]  # the best so far, and the candidate whose round it is
+    waiting: list[Candidate]
+    round_left: int = 0  # stages
+    dropped_steps: int = 0  # taken by networks that are no longer trained
+    work_before: float = 0.0  # spent before the first candidate
+
+
+@dataclass(frozen=True)
 class Checkpoint:
     findings: Findings
-    entrants: list[TrainingMemory]
-    waiting: list[Recipe]
-    heat_left: int  # stages of the last entrant's turn in the race
+    multi_start: MultiStartState
     stages: int
-    steps: int
     spent: float
     tol: float
     least_allowance: float = 0.0  # granted when the solve was resumed with a tighter tolerance

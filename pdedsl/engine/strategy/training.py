@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from torch import Tensor
 
@@ -16,22 +15,18 @@ from pdedsl.engine.estimate.correction import estimate_of
 from pdedsl.engine.estimate.records import Estimate, Miss
 from pdedsl.engine.estimate.residual_norms import norms_of
 from pdedsl.engine.loss.residuals import TrainingSet, residual_at
-from pdedsl.engine.loss.sizes import Sizes
-from pdedsl.engine.runtime.budget import Budget
 from pdedsl.engine.runtime.random_numbers import Random
 from pdedsl.engine.sampling.krnet import QUICK_BATCH
 from pdedsl.engine.sampling.krnet.flow import flow_cost
 from pdedsl.engine.sampling.narrow.features import for_the_estimate
 from pdedsl.engine.sampling.proposal import Proposal
-from pdedsl.engine.sampling.samplers import Sampler, SamplerMemory
+from pdedsl.engine.sampling.samplers import SamplerMemory
 from pdedsl.engine.sampling.validation import Validation
 from pdedsl.engine.strategy.anchors import anchors_of
+from pdedsl.engine.strategy.context import Context
 from pdedsl.engine.strategy.gauss_newton import GaussNewton
-from pdedsl.engine.strategy.multi_start import Recipe
-from pdedsl.engine.strategy.presets import Preset
 from pdedsl.engine.strategy.rescaling import remeasured
-from pdedsl.engine.strategy.start import Start
-from pdedsl.engine.strategy.state import Judged, TrainingMemory
+from pdedsl.engine.strategy.state import Candidate, Judged, TrainingMemory
 from pdedsl.engine.strategy.validator import Validator
 from pdedsl.engine.terms import System
 from pdedsl.settings import Settings
@@ -43,22 +38,6 @@ _HASTE = 0.3
 _FIRST_CHECK_SHARE = 0.1
 _STRANDED = 0.5  # relative residual
 _MOST_RESCALINGS = 12
-
-
-@dataclass(frozen=True)
-class Context:
-    """What all the networks of a solve share."""
-
-    start: Start
-    preset: Preset
-    sizes: Sizes
-    work: Budget
-    random: Random
-
-    def samplers(self, memories: Sequence[SamplerMemory]) -> list[Sampler]:
-        kind = self.preset.samplers[self.sizes.settings.sampler]
-        given = zip(self.start.system.terms, self.start.proposals, memories, strict=True)
-        return [kind(*each, self.sizes, self.work, self.random) for each in given]
 
 
 class Training:
@@ -80,26 +59,25 @@ class Training:
             self._look(self._system)
 
     @staticmethod
-    def entered(context: Context, recipe: Recipe) -> "Training":
-        """A new network, after its recipe's warm-up."""
+    def entered(context: Context, candidate: Candidate) -> "Training":
+        """A new network, after its candidate's continuation."""
         start, memories = context.start, [SamplerMemory() for _ in context.start.system.terms]
         own = [sampler.own_proposal for sampler in context.samplers(memories)]
-        network = start.network(recipe.network, recipe.rates, own, context.sizes, context.random)
+        network = start.network(candidate.network, candidate.rates, own, context.sizes, context.random)
         network = start.in_units(network, context.preset.scales_fields)
-        training = Training(context, TrainingMemory(recipe, network, start.scales, memories, context.work.spent))
-        for gain in recipe.warm_up:
+        training = Training(context, TrainingMemory(candidate, network, start.scales, memories, context.work.spent))
+        for gain in candidate.continuation:
             training._look_afresh(softened(training._system, gain))
             training._adapt()
-            training._improve()
-        training._look_afresh(training._system)
-        training._keep_the_better()
+            training.select_and_optimise()
+        training.validate()
         return training
 
     @staticmethod
-    def continued(context: Context, recipe: Recipe, network: Network) -> "Training":
+    def continued(context: Context, candidate: Candidate, network: Network) -> "Training":
         """A network that was trained elsewhere, with fresh samplers and a fresh optimiser."""
         start, memories = context.start, [SamplerMemory() for _ in context.start.system.terms]
-        training = Training(context, TrainingMemory(recipe, network, start.scales, memories, context.work.spent))
+        training = Training(context, TrainingMemory(candidate, network, start.scales, memories, context.work.spent))
         training._look_afresh(training._system)
         # The scales and the tables' weights move a step at a time, and must first catch up with the network.
         for _ in range(_MOST_RESCALINGS * context.preset.scales_fields):
@@ -124,19 +102,49 @@ class Training:
         if settings.tol >= Settings.tol and settings.max_time is None:
             return progress.stalled and is_small
         can_grow = self._sizes.grows and self._affords(network.outline(round(network.width * _GROWTH)))
-        is_past_usual = self._work.spent > self._sizes.allowance * self._context.start.stiffness.effort
+        is_past_usual = self._work.spent > self._context.usual_allowance
         return progress.exhausted(can_grow) and (is_small or is_past_usual)
 
-    def run_stage(self) -> None:
+    def adapt(self) -> None:
+        """Moves the quadrature rules and the sampling densities to the residual, and corrects the scales."""
         self._mend_rules()
         self._adapt()
+
+    def unstick(self) -> None:
+        """Where progress is poor, frees the fields' levels or widens the network."""
         optimizer = self.memory.optimizer
         # Short steps never reach a far level that the residual barely feels, as in a well insulated body.
         is_stranded = optimizer.steps and self.best.residual_norms.residual > _STRANDED
         optimizer.caution = max(1e-16, optimizer.caution * 1e-4) if is_stranded else optimizer.caution
         if self._sizes.grows and self.memory.progress.slow:
             self._grow()
-        self._improve()
+
+    def select_and_optimise(self) -> None:
+        """A few times over: picks collocation points by their residual, and trains on them."""
+        memory, context, sets = self.memory, self._context, []
+        for index in range(self._sizes.selections):
+            if self._work.reason_to_stop():
+                break
+            if index:
+                self._pools = self._validator.under(self._pools, memory.network)
+            arrow = self._system.arrow if memory.candidate.causal else 0
+            weighting = context.preset.weighting(
+                self._pools, self.residual_norms.residual, context.start.peaked, arrow, self._system.space
+            )
+            selections = [
+                sampler.select(pool, memory.network, new_stage=not index)
+                for sampler, pool in zip(self._samplers, self._pools, strict=True)
+            ]
+            sets = [
+                weighting.training_set(pool, selection, memory.scales, memory.network)
+                for pool, selection in zip(self._pools, selections, strict=True)
+            ]
+            memory.network = self._optimizer.improve(memory.network, sets, weighting.fresh_loss())
+        if sets:
+            self._note_fit(sets)
+
+    def validate(self) -> None:
+        """On fresh points, and keeps the network if it is the best so far."""
         self._look_afresh(self._system)
         self._keep_the_better()
 
@@ -172,7 +180,7 @@ class Training:
         return worst_misses(self._system, self._resting, self.best.network, self.memory.scales, self._context.random)
 
     def _anchors(self, validations: Sequence[Validation], network: Network) -> Anchors:
-        return anchors_of(self._system, validations, self.memory.recipe.rates, network, self._context.random)
+        return anchors_of(self._system, validations, self.memory.candidate.rates, network, self._context.random)
 
     def _at_guess(
         self, system: System, proposals: Sequence[Proposal], network: Network, random: Random
@@ -248,29 +256,6 @@ class Training:
 
     def _affords(self, wider: Network) -> bool:
         return self._work.left > _LEAST_STEPS_AFTER_GROWTH * self._sizes.step_cost(wider) and self._sizes.fits(wider)
-
-    def _improve(self) -> None:
-        memory, context, sets = self.memory, self._context, []
-        for index in range(self._sizes.selections):
-            if self._work.reason_to_stop():
-                break
-            if index:
-                self._pools = self._validator.under(self._pools, memory.network)
-            arrow = self._system.arrow if memory.recipe.causal else 0
-            weighting = context.preset.weighting(
-                self._pools, self.residual_norms.residual, context.start.peaked, arrow, self._system.space
-            )
-            selections = [
-                sampler.select(pool, memory.network, new_stage=not index)
-                for sampler, pool in zip(self._samplers, self._pools, strict=True)
-            ]
-            sets = [
-                weighting.training_set(pool, selection, memory.scales, memory.network)
-                for pool, selection in zip(self._pools, selections, strict=True)
-            ]
-            memory.network = self._optimizer.improve(memory.network, sets, weighting.fresh_loss())
-        if sets:
-            self._note_fit(sets)
 
     def _note_fit(self, sets: Sequence[TrainingSet]) -> None:
         def squares(whole: TrainingSet) -> Tensor:
