@@ -44,16 +44,16 @@ class Loop:
         after: Stage | None = None,
         budget: Budget | None = None,
     ) -> None:
-        work = budget or Budget(0, settings.max_time, interrupted, ranks)
-        self._context = context = context_of(system, settings, device, work, resumed.findings if resumed else None)
+        is_given, budget = budget is not None, budget or Budget(0, settings.max_time, interrupted, ranks)
+        self._context = context = context_of(system, settings, device, budget, resumed.findings if resumed else None)
         self._stages, self._least_allowance, self._reason = 0, 0.0, ""
         if resumed:
-            self._stages, self._least_allowance, work.spent = resumed.stages, resumed.least_allowance, resumed.spent
+            self._stages, self._least_allowance, budget.spent = resumed.stages, resumed.least_allowance, resumed.spent
             if settings.tol < resumed.tol:  # earlier time limits may have bought more than this tolerance would
-                self._least_allowance = work.spent + context.usual_allowance
-        if not budget:
+                self._least_allowance = budget.spent + context.usual_allowance
+        if not is_given:
             allowance = allowance_for(context.usual_allowance, settings.tol, settings.max_time)
-            work.allowance = max(allowance, self._least_allowance)
+            budget.allowance = max(allowance, self._least_allowance)
         if start:
             self._stages, steps = (after.index + 1, after.steps) if after else (1, 0)
             self._starts = MultiStart.continuing(context, start, steps)
@@ -78,9 +78,9 @@ class Loop:
     def checkpoint(self) -> Checkpoint | None:
         """The state between two stages, to be stored before the next. None after a stage that was cut short."""
         context = self._context
-        if context.work.cut_short:
+        if context.budget.cut_short:
             return None
-        effort = context.work.spent, context.sizes.settings.tol, self._least_allowance
+        effort = context.budget.spent, context.sizes.settings.tol, self._least_allowance
         return Checkpoint(context.start.findings, self._starts.state(), self._stages, *effort)
 
     def outcome(self) -> Outcome:
@@ -91,9 +91,9 @@ class Loop:
         return Outcome(best.network, best.samples, residual, estimate, verdict, self._reason, training.misses())
 
     def _snapshot(self, training: Training) -> Snapshot:
-        network, norms = training.memory.network, training.residual_norms
+        network, norms = training.state.network, training.residual_norms
         counts, sizes = (self._stages, self._starts.steps), (network.size, len(training.samples))
         figures = norms.loss, training.variance, training.cross_entropy
-        stage = Stage(*counts, self._context.work.seconds, norms.residual, *sizes, *figures)
+        stage = Stage(*counts, self._context.budget.seconds, norms.residual, *sizes, *figures)
         self._stages += 1
         return Snapshot(stage, network, training.samples)

@@ -1,4 +1,4 @@
-"""A solve races several networks. Curves of its course follow the one that leads."""
+"""A solve tries several networks. Curves of its course follow the best so far."""
 
 import math
 from collections.abc import Sequence
@@ -13,8 +13,10 @@ if TYPE_CHECKING:
 
 
 def leading_history(solution: "Result") -> tuple[Stage, ...]:
-    """A preset that is not steered has one network, which is followed even where it gets worse."""
-    return _best_so_far(solution.history) if PRESETS[solution.settings.preset].steered else tuple(solution.history)
+    """A preset without early stopping has one network, which is followed even where it gets worse."""
+    return (
+        _best_so_far(solution.history) if PRESETS[solution.settings.preset].early_stopping else tuple(solution.history)
+    )
 
 
 def _best_so_far(history: Sequence[Stage]) -> tuple[Stage, ...]:

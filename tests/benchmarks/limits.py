@@ -17,7 +17,7 @@ from pdedsl.engine.loss.jacobian import Rows
 from pdedsl.engine.loss.residuals import TrainingSet
 from pdedsl.engine.loss.sizes import Sizes
 from pdedsl.engine.optimisers import dense
-from pdedsl.engine.optimisers.state import OptimizerMemory
+from pdedsl.engine.optimisers.state import OptimizerState
 from pdedsl.engine.runtime.budget import Budget
 from pdedsl.engine.runtime.random_numbers import Random
 from pdedsl.engine.sampling.krnet import Flow
@@ -93,11 +93,11 @@ def growth_row(dimension):
     network = glorot_network(empty_network(draws[0].points, 1, 4, "quadratic"), 12, random)
 
     def step():
-        memory = OptimizerMemory()
+        state = OptimizerState()
         sizes, work = Sizes(system, pdedsl.Settings(), network.scale), Budget(math.inf, None, lambda: False)
         start = time.perf_counter()
-        gauss_newton.GaussNewton(memory, sizes, work).improve(network, sets, 1.0)
-        return (time.perf_counter() - start) / memory.steps
+        gauss_newton.GaussNewton(state, sizes, work).improve(network, sets, 1.0)
+        return (time.perf_counter() - start) / state.steps
 
     forward = median_seconds(lambda: [batch.residual(network) for batch in sets[0].batches(network)])
     return f"| {dimension} | {network.size} | {1e3 * forward:.1f} | {1e3 * min(step(), step()):.0f} |"

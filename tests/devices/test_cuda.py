@@ -10,7 +10,7 @@ import pdedsl
 from pdedsl.engine.ansatz.network import Network
 from pdedsl.engine.loss.residuals import Points, TrainingSet
 from pdedsl.engine.loss.sizes import Sizes
-from pdedsl.engine.optimisers.state import OptimizerMemory
+from pdedsl.engine.optimisers.state import OptimizerState
 from pdedsl.engine.runtime import hardware
 from pdedsl.engine.runtime.budget import Budget
 from pdedsl.engine.runtime.random_numbers import Random
@@ -45,7 +45,7 @@ def test_steps_from_the_same_start_agree(name, monkeypatch):
             sets.append(TrainingSet(term, restored(Points, stored(at), device), rows))
         sizes, work = Sizes(system, pdedsl.Settings(), network.scale), Budget(np.inf, None, lambda: False)
         with torch.no_grad():
-            return GaussNewton(OptimizerMemory(), sizes, work).improve(network, sets, 1.0).blocks.vector.cpu()
+            return GaussNewton(OptimizerState(), sizes, work).improve(network, sets, 1.0).blocks.vector.cpu()
 
     monkeypatch.setattr(Sizes, "selections", 5)  # or the devices would take different numbers of steps
     on_cpu = improved(CPU)

@@ -29,7 +29,7 @@ def refusal_of(monkeypatch, settings):
     def accept(*arguments):
         raise Accepted
 
-    monkeypatch.setattr(Training, "_look_afresh", accept)
+    monkeypatch.setattr(Training, "_draw_validation", accept)
     with pytest.raises((Accepted, pdedsl.InputError)) as stop:
         pdedsl.solve(pdedsl.parse(SQUARE), device="cpu", **settings)
     return None if stop.type is Accepted else str(stop.value)

@@ -20,7 +20,7 @@ _FIRST_LAYER_WEIGHTS = 0.3, 0.03
 _MOST_POINTS = 2000
 
 
-def step_metric(network: Network, values: Expression, sets: Sequence[TrainingSet], caution: float) -> Metric:
+def step_metric(network: Network, values: Expression, sets: Sequence[TrainingSet], bias_damping: float) -> Metric:
     points = torch.cat([whole.points.sites[:, 0] for whole in sets])
     inputs = network.prepared(values, points[:: 1 + len(points) // _MOST_POINTS])
     done = network.forward(values.channels, inputs, reversible=True)
@@ -35,7 +35,7 @@ def step_metric(network: Network, values: Expression, sets: Sequence[TrainingSet
         reach *= done.traces[PROJECTION].derivatives[1].square()
         stacks.insert(0, _second_moments(done.inputs[PROJECTION][0], reach, 0.1))
     leading, diagonal = _block_diagonal(stacks), torch.ones_like(network.blocks.vector)
-    network.blocks.views(diagonal)[OUTPUT][:, -1] = caution
+    network.blocks.views(diagonal)[OUTPUT][:, -1] = bias_damping
     return Metric(leading, diagonal[len(leading) :])
 
 

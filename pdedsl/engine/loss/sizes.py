@@ -93,7 +93,7 @@ class Sizes:
         return round(2000 * self.hardware.breadth**2)
 
     def points(self, term: Term, network: Network) -> int:
-        """Training points."""
+        """Collocation points."""
         if self.settings.points:
             return self._share(term, self.settings.points)
         if self.settings.optimizer == "adam":
@@ -133,7 +133,7 @@ class Sizes:
         return sum(term.expression.components for term in sampled)
 
     def candidates(self, term: Term, network: Network) -> int:
-        """As many as can be looked at for about the cost of a step."""
+        """As many as can be validated for about the cost of a step."""
         points = max(self.points(term, network), self.points_for(term, network, min(network.size, 1000)))
         multiple = jacobian_cost(term, points, network, network.size) / pass_cost(term, points, network)
         if self.settings.optimizer == "adam":

@@ -7,8 +7,8 @@ from pdedsl.engine.optimisers.levenberg_marquardt import Damping
 
 
 @dataclass
-class OptimizerMemory:
+class OptimizerState:
     steps: int = 0
     damping: Damping = field(default_factory=Damping)
-    caution: float = 1.0  # the factor on the damping of the fields' levels
+    bias_damping: float = 1.0  # the factor on the damping of the output biases, which are the fields' levels
     moments: AdamMoments | None = None

@@ -22,7 +22,7 @@ class Context:
     start: Start
     preset: Preset
     sizes: Sizes
-    work: Budget
+    budget: Budget
     random: Random
 
     @property
@@ -30,21 +30,21 @@ class Context:
         """With the default tolerance and no time limit."""
         return self.sizes.allowance * self.start.stiffness.effort
 
-    def samplers(self, memories: Sequence[SamplerMemory]) -> list[Sampler]:
+    def samplers(self, states: Sequence[SamplerMemory]) -> list[Sampler]:
         kind = self.preset.samplers[self.sizes.settings.sampler]
-        given = zip(self.start.system.terms, self.start.proposals, memories, strict=True)
-        return [kind(*each, self.sizes, self.work, self.random) for each in given]
+        given = zip(self.start.system.terms, self.start.proposals, states, strict=True)
+        return [kind(*each, self.sizes, self.budget, self.random) for each in given]
 
 
 def context_of(
-    system: System, settings: Settings, device: torch.device, work: Budget, findings: Findings | None
+    system: System, settings: Settings, device: torch.device, budget: Budget, findings: Findings | None
 ) -> Context:
     """`findings` are those of the solve that is being resumed."""
     preset, random = PRESETS[settings.preset], Random(settings.seed, device, getattr(torch, settings.dtype))
     refuse_unresolved(system, random.dtype)
     random.restart("features")  # too large to store, so found again on resuming
-    narrow = as_the_leader_has(narrow_features(system, random), work.ranks, device)
-    findings = findings or as_the_leader_has(findings_of(system, narrow, random), work.ranks, device)
+    narrow = as_the_leader_has(narrow_features(system, random), budget.ranks, device)
+    findings = findings or as_the_leader_has(findings_of(system, narrow, random), budget.ranks, device)
     random.restart("start")
     start, sizes = start_of(system, narrow, findings, random), preset.sizes(system, settings, random.zeros(0))
-    return Context(start, preset, start.shrunk_for(sizes.first_kind, sizes), work, random)
+    return Context(start, preset, start.shrunk_for(sizes.first_kind, sizes), budget, random)

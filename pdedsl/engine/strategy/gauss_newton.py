@@ -19,7 +19,7 @@ from pdedsl.engine.loss.residuals import TrainingSet
 from pdedsl.engine.loss.sizes import Sizes
 from pdedsl.engine.optimisers.dense import DenseSolver
 from pdedsl.engine.optimisers.levenberg_marquardt import LevenbergMarquardt, Operation
-from pdedsl.engine.optimisers.state import OptimizerMemory
+from pdedsl.engine.optimisers.state import OptimizerState
 from pdedsl.engine.runtime.budget import Budget
 
 
@@ -36,36 +36,36 @@ _TUNING = _Tuning()
 
 
 class GaussNewton:
-    def __init__(self, memory: OptimizerMemory, sizes: Sizes, work: Budget) -> None:
-        self._memory, self._sizes, self._work = memory, sizes, work
+    def __init__(self, state: OptimizerState, sizes: Sizes, budget: Budget) -> None:
+        self._state, self._sizes, self._budget = state, sizes, budget
         self._rows: Rows | None = None
 
     def improve(self, network: Network, sets: Sequence[TrainingSet], fresh_loss: float) -> Network:
         """A few steps on one set of points."""
-        memory, work, vector = self._memory, self._work, network.blocks.vector
-        memory.damping.value = max(memory.damping.value, _TUNING.least_damping * fresh_loss)
-        memory.damping.precise_below /= _TUNING.rounding_relief
-        metric = step_metric(network, self._sizes.system.values, sets, memory.caution)
+        state, budget, vector = self._state, self._budget, network.blocks.vector
+        state.damping.value = max(state.damping.value, _TUNING.least_damping * fresh_loss)
+        state.damping.precise_below /= _TUNING.rounding_relief
+        metric = step_metric(network, self._sizes.system.values, sets, state.bias_damping)
         rows, costs = self._rows_of(network, sets), _costs(network, sets)
 
         def charge(operation: Operation) -> None:
-            work.spent += costs[operation]
+            budget.spent += costs[operation]
 
-        solver = partial(DenseSolver, rows.jacobian, metric, ranks=work.ranks)
-        method = LevenbergMarquardt(rows, solver, memory.damping, ranks=work.ranks, charge=charge)
+        solver = partial(DenseSolver, rows.jacobian, metric, ranks=budget.ranks)
+        method = LevenbergMarquardt(rows, solver, state.damping, ranks=budget.ranks, charge=charge)
         linearisation_cost = sum(jacobian_cost(whole.term, len(whole), network, network.size) for whole in sets)
         for _ in range(math.ceil(_TUNING.steps_a_stage / self._sizes.selections)):
-            if work.reason_to_stop(linearisation_cost):
+            if budget.reason_to_stop(linearisation_cost):
                 break
-            memory.steps += 1
-            work.spent += linearisation_cost
+            state.steps += 1
+            budget.spent += linearisation_cost
             if (better := method.step(vector)) is None:
                 break
             vector = better
         return network.holding(vector)
 
     def _rows_of(self, network: Network, sets: Sequence[TrainingSet]) -> Rows:
-        batches = [batch for whole in sets for batch in whole[self._work.ranks.share(len(whole))].batches(network)]
+        batches = [batch for whole in sets for batch in whole[self._budget.ranks.share(len(whole))].batches(network)]
         if self._rows and self._rows.takes(network, batches):
             self._rows.refill(batches)
         else:

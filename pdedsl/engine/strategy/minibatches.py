@@ -13,7 +13,7 @@ from pdedsl.engine.loss.cost_model import pass_cost
 from pdedsl.engine.loss.residuals import TrainingSet
 from pdedsl.engine.loss.sizes import Sizes
 from pdedsl.engine.optimisers.adam import AdamMoments
-from pdedsl.engine.optimisers.state import OptimizerMemory
+from pdedsl.engine.optimisers.state import OptimizerState
 from pdedsl.engine.runtime.budget import Budget
 from pdedsl.engine.runtime.cuda_graphs import Replayed
 from pdedsl.engine.runtime.random_numbers import Random
@@ -24,17 +24,17 @@ _FIRST_RATE, _LAST_RATE = 2e-2, 2e-4
 class Adam:
     """Its rate falls as the stages or the allowance of work run out."""
 
-    def __init__(self, memory: OptimizerMemory, sizes: Sizes, work: Budget, random: Random) -> None:
-        self._memory, self._sizes, self._work, self._random = memory, sizes, work, random
+    def __init__(self, state: OptimizerState, sizes: Sizes, budget: Budget, random: Random) -> None:
+        self._state, self._sizes, self._budget, self._random = state, sizes, budget, random
 
     def rate(self, steps_an_epoch: int) -> float:
-        steps, sizes = self._memory.steps, self._sizes
-        done = max(self._work.spent / self._work.allowance, steps / (steps_an_epoch * sizes.epochs * sizes.stages))
+        steps, sizes = self._state.steps, self._sizes
+        done = max(self._budget.spent / self._budget.allowance, steps / (steps_an_epoch * sizes.epochs * sizes.stages))
         return min(1, steps / 50) * _FIRST_RATE * (_LAST_RATE / _FIRST_RATE) ** min(1, done)
 
     def improve(self, network: Network, sets: Sequence[TrainingSet], fresh_loss: float) -> Network:
-        memory, ranks, vector = self._memory, self._work.ranks, network.blocks.vector
-        memory.moments = memory.moments or AdamMoments.like(vector)
+        state, ranks, vector = self._state, self._budget.ranks, network.blocks.vector
+        state.moments = state.moments or AdamMoments.like(vector)
         pieces = math.ceil(max(map(len, sets)) / self._sizes.batch)
         lengths = [len(whole) // pieces or len(whole) for whole in sets]
         unbiased = [
@@ -44,12 +44,12 @@ class Adam:
         gradient = Replayed(partial(_gradient, network, unbiased))
         cost = 3 * sum(pass_cost(whole.term, length, network) for whole, length in zip(sets, lengths, strict=True))
         for chosen in self._minibatches(sets, lengths, pieces):
-            if self._work.reason_to_stop():
+            if self._budget.reason_to_stop():
                 break
-            self._work.spent += cost
-            memory.steps += 1
+            self._budget.spent += cost
+            state.steps += 1
             mine = [indices[ranks.share(len(indices))] for indices in chosen]
-            vector = vector.add(memory.moments.direction(ranks.sum(gradient(vector, *mine))), alpha=self.rate(pieces))
+            vector = vector.add(state.moments.direction(ranks.sum(gradient(vector, *mine))), alpha=self.rate(pieces))
         return network.holding(vector)
 
     def _minibatches(self, sets: Sequence[TrainingSet], lengths: Sequence[int], pieces: int) -> Iterator[list[Tensor]]:

@@ -51,7 +51,7 @@ class MultiStart:
         first, *others = _candidates_for(context.start, context.sizes)
         # Only the first may be refused for its size: a later refusal would end the solve, and every resumption.
         others = [each for each in others if context.start.has_room_for(each.network, context.sizes)]
-        return MultiStart(context, MultiStartState([], [first, *others], work_before=context.work.spent))
+        return MultiStart(context, MultiStartState([], [first, *others], work_before=context.budget.spent))
 
     @staticmethod
     def continuing(context: Context, network: Network, steps: int) -> "MultiStart":
@@ -61,13 +61,13 @@ class MultiStart:
         return starts
 
     def state(self) -> MultiStartState:
-        trainings = [training.memory for training in self.trainings]
+        trainings = [training.state for training in self.trainings]
         return MultiStartState(trainings, self._waiting, self._round_left, self._dropped_steps, self._work_before)
 
     @property
     def steps(self) -> int:
         """Of all candidates so far."""
-        return self._dropped_steps + sum(training.memory.optimizer.steps for training in self.trainings)
+        return self._dropped_steps + sum(training.state.optimizer.steps for training in self.trainings)
 
     @property
     def is_decided(self) -> bool:
@@ -82,14 +82,14 @@ class MultiStart:
         return self.trainings[-1]
 
     def next_to_train(self) -> Training:
-        best, last, work = self.best(), self.trainings[-1], self._context.work
-        least, share = best.best.residual_norms.residual, _ROUNDS.share * (work.allowance - self._work_before)
-        is_costly = last.memory.progress.work_since_start > share / 2
+        best, last, budget = self.best(), self.trainings[-1], self._context.budget
+        least, share = best.best.residual_norms.residual, _ROUNDS.share * (budget.allowance - self._work_before)
+        is_costly = last.state.progress.work_since_start > share / 2
         is_outrun = last.best.residual_norms.residual > least * _ROUNDS.most_gain**self._round_left
         if is_costly or is_outrun or not self._round_left:
-            self._dropped_steps = self.steps - best.memory.optimizer.steps
+            self._dropped_steps = self.steps - best.state.optimizer.steps
             self.trainings, self._round_left = [best], 0
-            affordable = work.spent - self._work_before <= share
+            affordable = budget.spent - self._work_before <= share
             self._waiting = [each for each in self._waiting if affordable and least > each.needed_above]
             if self._waiting:
                 self.enter_next()

@@ -18,9 +18,9 @@ class Preset:
     weighting: type[Weighting]
     adam: type[Adam]
     scales_fields: bool
-    # Whether fresh points choose the network and end the solve. If not, the last network is the answer, and the
+    # Whether validation points choose the network and end the solve. If not, the last network is the answer, and the
     # solve ends early only once the loss and its variance on the training points are under the tolerance.
-    steered: bool
+    early_stopping: bool
 
 
 _SAMPLERS: dict[str, type[Sampler]] = {
@@ -41,13 +41,13 @@ _PUBLISHED_SAMPLERS = _SAMPLERS | {
 }
 
 PRESETS = {
-    "default": Preset(Sizes, _SAMPLERS, Weighting, Adam, scales_fields=True, steered=True),
+    "default": Preset(Sizes, _SAMPLERS, Weighting, Adam, scales_fields=True, early_stopping=True),
     "paper": Preset(
         published.PublishedSizes,
         _PUBLISHED_SAMPLERS,
         published.PublishedWeighting,
         published.PublishedAdam,
         scales_fields=False,
-        steered=False,
+        early_stopping=False,
     ),
 }

@@ -97,9 +97,9 @@ class PublishedWeighting(Weighting):
 
 
 class _Fixed(UniformSampler):
-    def select(self, pool: Validation, network: Network, new_stage: bool) -> Selection:
+    def select(self, candidates: Validation, network: Network, new_stage: bool) -> Selection:
         if self.memory.kept is None or self.term.rules:  # whose nodes may have moved
-            self.memory.kept = super().select(pool, network, new_stage)
+            self.memory.kept = super().select(candidates, network, new_stage)
         return self.memory.kept
 
 
@@ -119,19 +119,19 @@ def cutoff(cube: Tensor) -> Tensor:
 class PublishedReplacingSampler(UniformSampler):
     """DAS-R: the points come from one KRnet alone, and each counts as one over its density. Conditions stay uniform."""
 
-    def pick(self, pool: Validation, count: int) -> Selection:
+    def pick(self, candidates: Validation, count: int) -> Selection:
         region, flows = self.term.region, self.memory.flows
         draw = (FlowProposal(region, flows) if flows else Proposal(region)).draw(2 * count, self.random)
         if not len(draw.points):
-            return super().pick(pool, count)
-        points, cube = points_of(self.sizes.system, pool.term, draw)[:count], draw.cube[:count]
+            return super().pick(candidates, count)
+        points, cube = points_of(self.sizes.system, candidates.term, draw)[:count], draw.cube[:count]
         if not flows and self.term.interior:
             self.memory.first_cube = cube
         if not flows or self.grows:
             return evenly_weighted(points)
         return Selection(points, draw.acceptance / len(cube) / flows[0].log_density(cube).exp())
 
-    def adapt(self, pool: Validation, network: Network, affordable: bool) -> float | None:
+    def adapt(self, candidates: Validation, network: Network, affordable: bool) -> float | None:
         """Minimises the cross-entropy from r²·cutoff to the flow, by importance sampling from the last flow."""
         memory = self.memory
         if memory.flows:

@@ -23,7 +23,7 @@ from pdedsl.engine.sampling.narrow.features import NarrowFeatures
 from pdedsl.engine.sampling.narrow.subdivision import Subdivision
 from pdedsl.engine.sampling.proposal import Draw, Proposal
 from pdedsl.engine.sampling.validation import Validation, points_of
-from pdedsl.engine.strategy.anchors import anchors_of, clusters, residual_samples
+from pdedsl.engine.strategy.placement import anchors_of, clusters, residual_samples
 from pdedsl.engine.terms import System, Term
 from pdedsl.errors import InputError
 

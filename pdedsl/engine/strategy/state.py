@@ -12,7 +12,7 @@ from pdedsl.engine.ansatz.network import Network
 from pdedsl.engine.estimate.records import Estimate
 from pdedsl.engine.estimate.residual_norms import ResidualNorms
 from pdedsl.engine.loss.scales import Scales
-from pdedsl.engine.optimisers.state import OptimizerMemory
+from pdedsl.engine.optimisers.state import OptimizerState
 from pdedsl.engine.sampling.krnet import Flow
 from pdedsl.engine.sampling.samplers import SamplerMemory
 from pdedsl.engine.strategy.progress import Progress
@@ -32,7 +32,7 @@ class Candidate:
 
 
 @dataclass
-class Judged:
+class Validated:
     network: Network
     samples: Tensor  # the interior points that it was last trained on
     residual_norms: ResidualNorms
@@ -40,17 +40,17 @@ class Judged:
 
 
 @dataclass
-class TrainingMemory:
+class TrainingState:
     candidate: Candidate
     network: Network
     scales: Scales
     samplers: list[SamplerMemory]
     work_before: float
-    optimizer: OptimizerMemory = field(default_factory=OptimizerMemory)
+    optimizer: OptimizerState = field(default_factory=OptimizerState)
     progress: Progress = field(default_factory=Progress)
     rule_flows: dict[str, Flow] = field(default_factory=dict)  # by label, for the integrals whose nodes have moved
-    best: Judged | None = None
-    look_seed: int = 0  # gives the last fresh points again, which are far too many to store
+    best: Validated | None = None
+    validation_seed: int = 0  # gives the last validation points again, which are far too many to store
     flow_work: float = 0.0
     error_per_indicator: float = 0.002  # low, so that the first estimate comes early and corrects it
     work_at_estimate: float = 0.0  # what had been spent when the error was last estimated
@@ -59,7 +59,7 @@ class TrainingMemory:
 
 @dataclass(frozen=True)
 class MultiStartState:
-    trainings: list[TrainingMemory]  # the best so far, and the candidate whose round it is
+    trainings: list[TrainingState]  # the best so far, and the candidate whose round it is
     waiting: list[Candidate]
     round_left: int = 0  # stages
     dropped_steps: int = 0  # taken by networks that are no longer trained

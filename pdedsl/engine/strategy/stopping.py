@@ -10,25 +10,25 @@ from pdedsl.engine.strategy.training import Training
 
 def reason_to_stop(context: Context, starts: MultiStart, stages: int) -> str | None:
     """A collective. `stages` counts those that have been reported, the untrained network's among them."""
-    training, tol, steered = starts.best(), context.sizes.settings.tol, context.preset.steered
+    training, tol, early_stopping = starts.best(), context.sizes.settings.tol, context.preset.early_stopping
     if training.best.residual_norms.undefined:
         return "the residual was undefined"
-    if steered and training.may_meet(tol):
+    if early_stopping and training.may_meet(tol):
         evidence = evidence_of(context.start, training)
         if evidence.error <= tol and not evidence.is_wrong:
             return "the tolerance was met"
         if evidence.is_hopeless:
             return "no smaller residual could settle the solution"
-    if context.work.cut_short:
-        return context.work.cut_short
-    if is_limited_by_noise(training.memory.scales):
+    if context.budget.cut_short:
+        return context.budget.cut_short
+    if is_limited_by_noise(training.state.scales):
         return "the noise in the data limits the accuracy"
-    if training.memory.fits_its_points:
+    if training.state.fits_its_points:
         return "the loss and its variance were under the tolerance"
     if stages > context.sizes.stages:
         return "the last stage was reached"
-    stalled = steered and starts.is_decided and training.stalled
-    return context.work.reason_to_stop() or ("it stopped gaining" if stalled else None)
+    stalled = early_stopping and starts.is_decided and training.stalled
+    return context.budget.reason_to_stop() or ("it stopped gaining" if stalled else None)
 
 
 def evidence_of(start: Start, training: Training) -> Evidence:

@@ -13,7 +13,7 @@ from pdedsl.engine.balancing.stiffness import softened
 from pdedsl.engine.estimate.checks import checked, worst_misses
 from pdedsl.engine.estimate.correction import estimate_of
 from pdedsl.engine.estimate.records import Estimate, Miss
-from pdedsl.engine.estimate.residual_norms import norms_of
+from pdedsl.engine.estimate.residual_norms import ResidualNorms, norms_of
 from pdedsl.engine.loss.residuals import TrainingSet, residual_at
 from pdedsl.engine.runtime.random_numbers import Random
 from pdedsl.engine.sampling.krnet import QUICK_BATCH
@@ -22,11 +22,11 @@ from pdedsl.engine.sampling.narrow.features import for_the_estimate
 from pdedsl.engine.sampling.proposal import Proposal
 from pdedsl.engine.sampling.samplers import SamplerMemory
 from pdedsl.engine.sampling.validation import Validation
-from pdedsl.engine.strategy.anchors import anchors_of
 from pdedsl.engine.strategy.context import Context
 from pdedsl.engine.strategy.gauss_newton import GaussNewton
+from pdedsl.engine.strategy.placement import anchors_of
 from pdedsl.engine.strategy.rescaling import remeasured
-from pdedsl.engine.strategy.state import Candidate, Judged, TrainingMemory
+from pdedsl.engine.strategy.state import Candidate, TrainingState, Validated
 from pdedsl.engine.strategy.validator import Validator
 from pdedsl.engine.terms import System
 from pdedsl.settings import Settings
@@ -41,34 +41,36 @@ _MOST_RESCALINGS = 12
 
 
 class Training:
-    def __init__(self, context: Context, memory: TrainingMemory) -> None:
-        self.memory, self._context = memory, context
-        self._sizes, self._work = context.sizes, context.work
-        self._system = with_following_rules(context.start.system, memory.rule_flows)
-        self._validator = Validator(context.start, context.sizes, context.work)
-        self._samplers = context.samplers(memory.samplers)
+    def __init__(self, context: Context, state: TrainingState) -> None:
+        self.state, self._context = state, context
+        self._sizes, self._budget = context.sizes, context.budget
+        self._system = with_following_rules(context.start.system, state.rule_flows)
+        self._validator = Validator(context.start, context.sizes, context.budget)
+        self._samplers = context.samplers(state.samplers)
         self._optimizer = (
-            GaussNewton(memory.optimizer, context.sizes, context.work)
+            GaussNewton(state.optimizer, context.sizes, context.budget)
             if context.sizes.settings.optimizer == "gauss-newton"
-            else context.preset.adam(memory.optimizer, context.sizes, context.work, context.random)
+            else context.preset.adam(state.optimizer, context.sizes, context.budget, context.random)
         )
         # Of the last stage, for the history.
         self.samples = context.random.zeros(0, len(self._system.low))
         self.variance = self.cross_entropy = math.nan
-        if memory.best:
-            self._look(self._system)
+        self.residual_norms: ResidualNorms
+        self._validations: list[Validation]
+        if state.best:
+            self._validate_on_seed(self._system)
 
     @staticmethod
     def entered(context: Context, candidate: Candidate) -> "Training":
         """A new network, after its candidate's continuation."""
-        start, memories = context.start, [SamplerMemory() for _ in context.start.system.terms]
-        own = [sampler.own_proposal for sampler in context.samplers(memories)]
+        start, states = context.start, [SamplerMemory() for _ in context.start.system.terms]
+        own = [sampler.own_proposal for sampler in context.samplers(states)]
         network = start.network(candidate.network, candidate.rates, own, context.sizes, context.random)
         network = start.in_units(network, context.preset.scales_fields)
-        training = Training(context, TrainingMemory(candidate, network, start.scales, memories, context.work.spent))
+        training = Training(context, TrainingState(candidate, network, start.scales, states, context.budget.spent))
         for gain in candidate.continuation:
-            training._look_afresh(softened(training._system, gain))
-            training._adapt()
+            training._draw_validation(softened(training._system, gain))
+            training._adapt_densities()
             training.select_and_optimise()
         training.validate()
         return training
@@ -76,76 +78,75 @@ class Training:
     @staticmethod
     def continued(context: Context, candidate: Candidate, network: Network) -> "Training":
         """A network that was trained elsewhere, with fresh samplers and a fresh optimiser."""
-        start, memories = context.start, [SamplerMemory() for _ in context.start.system.terms]
-        training = Training(context, TrainingMemory(candidate, network, start.scales, memories, context.work.spent))
-        training._look_afresh(training._system)
+        start, states = context.start, [SamplerMemory() for _ in context.start.system.terms]
+        training = Training(context, TrainingState(candidate, network, start.scales, states, context.budget.spent))
+        training._draw_validation(training._system)
         # The scales and the tables' weights move a step at a time, and must first catch up with the network.
         for _ in range(_MOST_RESCALINGS * context.preset.scales_fields):
-            scales = training.memory.scales
+            scales = training.state.scales
             training._rescale()
-            if training.memory.scales is scales:
+            if training.state.scales is scales:
                 break
-            training._look_afresh(training._system)
+            training._draw_validation(training._system)
         training._keep_the_better()
         return training
 
     @property
-    def best(self) -> Judged:
-        assert self.memory.best
-        return self.memory.best
+    def best(self) -> Validated:
+        assert self.state.best
+        return self.state.best
 
     @property
     def stalled(self) -> bool:
         """A large residual may be on a plateau, and so has the whole of the usual allowance to leave it."""
-        progress, settings, network = self.memory.progress, self._sizes.settings, self.memory.network
+        progress, settings, network = self.state.progress, self._sizes.settings, self.state.network
         is_small = self.best.residual_norms.residual < 1e-4
         if settings.tol >= Settings.tol and settings.max_time is None:
             return progress.stalled and is_small
         can_grow = self._sizes.grows and self._affords(network.outline(round(network.width * _GROWTH)))
-        is_past_usual = self._work.spent > self._context.usual_allowance
+        is_past_usual = self._budget.spent > self._context.usual_allowance
         return progress.exhausted(can_grow) and (is_small or is_past_usual)
 
     def adapt(self) -> None:
         """Moves the quadrature rules and the sampling densities to the residual, and corrects the scales."""
-        self._mend_rules()
-        self._adapt()
+        self._adapt_quadrature()
+        self._adapt_densities()
 
     def unstick(self) -> None:
         """Where progress is poor, frees the fields' levels or widens the network."""
-        optimizer = self.memory.optimizer
+        optimizer = self.state.optimizer
         # Short steps never reach a far level that the residual barely feels, as in a well insulated body.
         is_stranded = optimizer.steps and self.best.residual_norms.residual > _STRANDED
-        optimizer.caution = max(1e-16, optimizer.caution * 1e-4) if is_stranded else optimizer.caution
-        if self._sizes.grows and self.memory.progress.slow:
+        optimizer.bias_damping = max(1e-16, optimizer.bias_damping * 1e-4) if is_stranded else optimizer.bias_damping
+        if self._sizes.grows and self.state.progress.slow:
             self._grow()
 
     def select_and_optimise(self) -> None:
         """A few times over: picks collocation points by their residual, and trains on them."""
-        memory, context, sets = self.memory, self._context, []
+        state, preset, start, sets = self.state, self._context.preset, self._context.start, []
         for index in range(self._sizes.selections):
-            if self._work.reason_to_stop():
+            if self._budget.reason_to_stop():
                 break
             if index:
-                self._pools = self._validator.under(self._pools, memory.network)
-            arrow = self._system.arrow if memory.candidate.causal else 0
-            weighting = context.preset.weighting(
-                self._pools, self.residual_norms.residual, context.start.peaked, arrow, self._system.space
-            )
+                self._validations = self._validator.under(self._validations, state.network)
+            # Causal weights need the direction of time, and its axis.
+            time = self._system.arrow if state.candidate.causal else 0, self._system.space
+            weighting = preset.weighting(self._validations, self.residual_norms.residual, start.peaked, *time)
             selections = [
-                sampler.select(pool, memory.network, new_stage=not index)
-                for sampler, pool in zip(self._samplers, self._pools, strict=True)
+                sampler.select(validation, state.network, new_stage=not index)
+                for sampler, validation in zip(self._samplers, self._validations, strict=True)
             ]
             sets = [
-                weighting.training_set(pool, selection, memory.scales, memory.network)
-                for pool, selection in zip(self._pools, selections, strict=True)
+                weighting.training_set(validation, selection, state.scales, state.network)
+                for validation, selection in zip(self._validations, selections, strict=True)
             ]
-            memory.network = self._optimizer.improve(memory.network, sets, weighting.fresh_loss())
+            state.network = self._optimizer.improve(state.network, sets, weighting.fresh_loss())
         if sets:
             self._note_fit(sets)
 
     def validate(self) -> None:
         """On fresh points, and keeps the network if it is the best so far."""
-        self._look_afresh(self._system)
+        self._draw_validation(self._system)
         self._keep_the_better()
 
     def may_meet(self, tol: float) -> bool:
@@ -153,118 +154,120 @@ class Training:
         if self.best.estimate is not None:
             return self.best.estimate.error <= tol
         # The indicator can be far too gloomy, so a loose tolerance is also checked whenever the work has doubled.
-        checked_at = max(self.memory.work_at_estimate, _FIRST_CHECK_SHARE / 2 * self._sizes.allowance)
-        is_overdue = tol > Settings.tol and self._work.spent > 2 * checked_at
-        return is_overdue or self.best.residual_norms.indicator * self.memory.error_per_indicator <= tol
+        checked_at = max(self.state.work_at_estimate, _FIRST_CHECK_SHARE / 2 * self._sizes.allowance)
+        is_overdue = tol > Settings.tol and self._budget.spent > 2 * checked_at
+        return is_overdue or self.best.residual_norms.indicator * self.state.error_per_indicator <= tol
 
     def estimate(self) -> Estimate:
         """Of the best network."""
         best, random = self.best, self._context.random
         if best.estimate is None:
-            network, scales, system = best.network, self.memory.scales, self._system.for_checking()
+            network, scales, system = best.network, self.state.scales, self._system.for_checking()
             proposals = [sampler.proposal for sampler in self._samplers]
-            proposals = for_the_estimate(system, proposals, network, self._work.ranks, random)
+            proposals = for_the_estimate(system, proposals, network, self._budget.ranks, random)
             initial = self._at_guess(system, proposals, network, random)
             validations = [validation.fully_blended() for validation in self._validator.under(initial, network)]
             anchors = self._anchors(validations, network)
-            estimate = estimate_of(network, validations, anchors, scales, self._sizes, self._work, random)
-            best.estimate = checked(estimate, system, network, validations, scales, self._work.ranks, random)
-            self.memory.work_at_estimate = self._work.spent
+            estimate = estimate_of(network, validations, anchors, scales, self._sizes, self._budget, random)
+            best.estimate = checked(estimate, system, network, validations, scales, self._budget.ranks, random)
+            self.state.work_at_estimate = self._budget.spent
             if 0 < best.estimate.error < math.inf and 0 < best.residual_norms.indicator < math.inf:
-                # The ratio drifts as the error falls, so from far above the tolerance the next look comes early.
+                # The ratio drifts as the error falls, so from far above the tolerance the next estimate comes early.
                 haste = min(1, max(self._sizes.settings.tol / best.estimate.error, 1e-6) ** _HASTE)
-                self.memory.error_per_indicator = haste * best.estimate.error / best.residual_norms.indicator
+                self.state.error_per_indicator = haste * best.estimate.error / best.residual_norms.indicator
         return best.estimate
 
     def misses(self) -> dict[str, Miss]:
-        return worst_misses(self._system, self._resting, self.best.network, self.memory.scales, self._context.random)
+        return worst_misses(self._system, self._initial, self.best.network, self.state.scales, self._context.random)
 
     def _anchors(self, validations: Sequence[Validation], network: Network) -> Anchors:
-        return anchors_of(self._system, validations, self.memory.candidate.rates, network, self._context.random)
+        return anchors_of(self._system, validations, self.state.candidate.rates, network, self._context.random)
 
     def _at_guess(
         self, system: System, proposals: Sequence[Proposal], network: Network, random: Random
     ) -> list[Validation]:
-        scales = self.memory.scales
+        scales = self.state.scales
         initial = self._validator.at_guess(system, proposals, network, scales, random)
         return self._validator.seeing_the_data(initial, scales)
 
-    def _look_afresh(self, system: System) -> None:
-        self.memory.look_seed = self._context.random.fresh_seed()
-        self._look(system)
+    def _draw_validation(self, system: System) -> None:
+        self.state.validation_seed = self._context.random.fresh_seed()
+        self._validate_on_seed(system)
 
-    def _look(self, system: System) -> None:
-        """Judges the network at fresh points. They are also the next candidates, unless the samplers have their own."""
-        network, validator = self.memory.network, self._validator
-        random = Random(self.memory.look_seed, network.scale.device, network.scale.dtype)
-        self._resting = self._at_guess(system, [sampler.proposal for sampler in self._samplers], network, random)
-        self._pools = validator.under(self._resting, network)
-        self.residual_norms = norms_of(system, self._resting, self._pools, network)
+    def _validate_on_seed(self, system: System) -> None:
+        """The validation points are also the candidates for the next selection, unless the samplers have their own."""
+        network, validator = self.state.network, self._validator
+        random = Random(self.state.validation_seed, network.scale.device, network.scale.dtype)
+        self._initial = self._at_guess(system, [sampler.proposal for sampler in self._samplers], network, random)
+        self._validations = validator.under(self._initial, network)
+        self.residual_norms = norms_of(system, self._initial, self._validations, network)
         if own := [proposal for sampler in self._samplers if (proposal := sampler.own_proposal)]:
-            self._pools = validator.under(validator.at_guess(system, own, network, self.memory.scales, random), network)
+            initial = validator.at_guess(system, own, network, self.state.scales, random)
+            self._validations = validator.under(initial, network)
 
     def _keep_the_better(self) -> None:
-        memory, residual = self.memory, self.residual_norms.residual
-        best = memory.best if self._context.preset.steered else None
+        state, residual = self.state, self.residual_norms.residual
+        best = state.best if self._context.preset.early_stopping else None
         if best and residual > best.residual_norms.residual / 2:
             # Fresh points give a noisy figure, so a close call is made on the same points.
-            validations = self._validator.under(self._resting, best.network)
-            best.residual_norms = norms_of(self._system, self._resting, validations, best.network)
+            validations = self._validator.under(self._initial, best.network)
+            best.residual_norms = norms_of(self._system, self._initial, validations, best.network)
         if not best or residual <= best.residual_norms.residual:
-            memory.best = Judged(memory.network, self.samples, self.residual_norms)
-        memory.progress.note(self.best.residual_norms.residual, self._work.spent)
+            state.best = Validated(state.network, self.samples, self.residual_norms)
+        state.progress.note(self.best.residual_norms.residual, self._budget.spent)
 
-    def _mend_rules(self) -> None:
-        memory, scale = self.memory, self.memory.network.scale
-        for pool in (pool for pool in self._pools if pool.term.rules):
+    def _adapt_quadrature(self) -> None:
+        state, scale = self.state, self.state.network.scale
+        for validation in (validation for validation in self._validations if validation.term.rules):
             random = Random(self._context.random.fresh_seed(), scale.device, scale.dtype)
-            if flow := flow_for_a_better_rule(self._system, pool, memory.network, random):
-                self._work.spent += 1000 * flow_cost(flow, QUICK_BATCH, replayed=True)  # five rounds of annealing
-                memory.rule_flows[pool.term.label] = flow.holding(self._work.ranks.leading(flow.blocks.vector))
-                self._system = with_following_rules(self._system, memory.rule_flows)
-                self._look_afresh(self._system)
+            if flow := flow_for_a_better_rule(self._system, validation, state.network, random):
+                self._budget.spent += 1000 * flow_cost(flow, QUICK_BATCH, replayed=True)  # five rounds of annealing
+                state.rule_flows[validation.term.label] = flow.holding(self._budget.ranks.leading(flow.blocks.vector))
+                self._system = with_following_rules(self._system, state.rule_flows)
+                self._draw_validation(self._system)
 
-    def _adapt(self) -> None:
+    def _adapt_densities(self) -> None:
         """Refits the flows, as often as their share of the work allows, and corrects the scales."""
-        memory, before, self.cross_entropy = self.memory, self._work.spent, math.nan
-        if not memory.optimizer.steps:
+        state, before, self.cross_entropy = self.state, self._budget.spent, math.nan
+        if not state.optimizer.steps:
             return
-        affordable = memory.flow_work <= _FLOW_SHARE * (before - memory.work_before)
-        for sampler, pool in zip(self._samplers, self._pools, strict=True):
-            cross_entropy = sampler.adapt(pool, memory.network, affordable)
-            if cross_entropy is not None and pool.term.interior:
+        affordable = state.flow_work <= _FLOW_SHARE * (before - state.work_before)
+        for sampler, validation in zip(self._samplers, self._validations, strict=True):
+            cross_entropy = sampler.adapt(validation, state.network, affordable)
+            if cross_entropy is not None and validation.term.interior:
                 self.cross_entropy = cross_entropy
-        memory.flow_work += self._work.spent - before
+        state.flow_work += self._budget.spent - before
         if self._context.preset.scales_fields:
             self._rescale()
 
     def _rescale(self) -> None:
-        memory, start = self.memory, self._context.start
-        scales = balanced(memory.scales, self._pools, memory.progress.slow)
-        scales, memory.network = remeasured(start, scales, memory.network, self._pools, self.residual_norms.residual)
-        if scales is not memory.scales:
-            memory.scales = scales
-            self._pools = self._validator.under([pool.rescaled(scales) for pool in self._pools], memory.network)
+        state, start, residual = self.state, self._context.start, self.residual_norms.residual
+        scales = balanced(state.scales, self._validations, state.progress.slow)
+        scales, state.network = remeasured(start, scales, state.network, self._validations, residual)
+        if scales is not state.scales:
+            state.scales = scales
+            initial = [validation.rescaled(scales) for validation in self._validations]
+            self._validations = self._validator.under(initial, state.network)
 
     def _grow(self) -> None:
-        network = self.memory.network
-        anchors = self._anchors(self._pools, network)
+        network = self.state.network
+        anchors = self._anchors(self._validations, network)
         wider = widened(network, round(network.width * _GROWTH), anchors, self._context.random)
         if self._affords(wider):
-            self.memory.network = wider
-            self.memory.progress.note_growth()
+            self.state.network = wider
+            self.state.progress.note_growth()
 
     def _affords(self, wider: Network) -> bool:
-        return self._work.left > _LEAST_STEPS_AFTER_GROWTH * self._sizes.step_cost(wider) and self._sizes.fits(wider)
+        return self._budget.left > _LEAST_STEPS_AFTER_GROWTH * self._sizes.step_cost(wider) and self._sizes.fits(wider)
 
     def _note_fit(self, sets: Sequence[TrainingSet]) -> None:
         def squares(whole: TrainingSet) -> Tensor:
-            residual = residual_at(whole.term, whole.points, whole.weights, self.memory.network, self._work.ranks)
+            residual = residual_at(whole.term, whole.points, whole.weights, self.state.network, self._budget.ranks)
             return len(whole) * residual.double().square().sum(-1)
 
         inside = [whole for whole in sets if whole.term.interior]
         self.samples = inside[-1].points.sites[:, 0]
         self.variance = float(sum(squares(whole).var(correction=0) for whole in inside))
-        tol, tried = self._sizes.settings.tol, len(self.memory.progress.residuals) > 1
-        if not self._context.preset.steered and tried and self.variance < tol:
-            self.memory.fits_its_points = float(sum(squares(whole).mean() for whole in sets)) < tol
+        tol, tried = self._sizes.settings.tol, len(self.state.progress.residuals) > 1
+        if not self._context.preset.early_stopping and tried and self.variance < tol:
+            self.state.fits_its_points = float(sum(squares(whole).mean() for whole in sets)) < tol

@@ -1,4 +1,4 @@
-"""Fresh points for every term, and the residual there."""
+"""Validation points for every term, and the residual there."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from pdedsl.engine.terms import System
 class Validator:
     start: Start
     sizes: Sizes
-    work: Budget
+    budget: Budget
 
     def at_guess(
         self, system: System, proposals: Sequence[Proposal], network: Network, scales: Scales, random: Random
@@ -30,7 +30,7 @@ class Validator:
         for term, proposal in zip(system.terms, proposals, strict=True):
             draw = proposal.draw(self.sizes.candidates(term, network), random)
             initial.append(Validation.at_guess(term, draw, points_of(system, term, draw), scales))
-            self.work.spent += 1.5 * sum(flow_cost(flow, len(draw.points), replayed=False) for flow in proposal.flows)
+            self.budget.spent += 1.5 * sum(flow_cost(flow, len(draw.points), replayed=False) for flow in proposal.flows)
         return initial
 
     def seeing_the_data(self, initial: list[Validation], scales: Scales) -> list[Validation]:
@@ -42,5 +42,5 @@ class Validator:
         return [validation.rescaled(scales) for validation in self.start.validations]
 
     def under(self, validations: Sequence[Validation], network: Network) -> list[Validation]:
-        self.work.spent += 1.3 * sum(pass_cost(s.term, len(s.points), network, replayed=False) for s in validations)
-        return [validation.under(network, self.work.ranks) for validation in validations]
+        self.budget.spent += 1.3 * sum(pass_cost(s.term, len(s.points), network, replayed=False) for s in validations)
+        return [validation.under(network, self.budget.ranks) for validation in validations]

@@ -5,7 +5,7 @@ import pytest
 import pdedsl
 from pdedsl.engine.ansatz.network import Network
 from pdedsl.engine.optimisers.levenberg_marquardt import Damping
-from pdedsl.engine.optimisers.state import OptimizerMemory
+from pdedsl.engine.optimisers.state import OptimizerState
 from pdedsl.engine.runtime import hardware
 from pdedsl.engine.strategy.gauss_newton import GaussNewton
 
@@ -35,8 +35,8 @@ def test_rows_that_are_not_kept_give_the_same_steps(last_call, monkeypatch, prec
 
     def moved(room):
         monkeypatch.setattr("pdedsl.engine.loss.jacobian.KEPT_SHARE", room * network.size * 8 / hardware.CPU.memory)
-        memory = OptimizerMemory(damping=Damping(1e-3, precise_below))
-        optimizer = GaussNewton(memory, earlier._sizes, earlier._work)
+        state = OptimizerState(damping=Damping(1e-3, precise_below))
+        optimizer = GaussNewton(state, earlier._sizes, earlier._budget)
         step = optimizer.improve(network, sets, 0).blocks.vector - network.blocks.vector
         return step, len(next(optimizer._rows.jacobian()))
 
