@@ -89,7 +89,7 @@ def test_a_multi_start_resumes(tmp_path, monkeypatch):
 
 
 def test_a_growing_network_resumes(tmp_path, monkeypatch):
-    monkeypatch.setattr(progress, "_LEAST_GAIN", 1e30)  # all progress is slow
+    monkeypatch.setattr(progress, "_TUNING", replace(progress._TUNING, least_gain=1e30))  # all progress is slow
     states = resumed_from_every_stage(pdedsl.parse(WAVE), tmp_path, stages=4, width=None, network="sine")
     assert states[0].multi_start.trainings[0].network.size < states[-2].multi_start.trainings[0].network.size
 

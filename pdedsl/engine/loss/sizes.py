@@ -15,16 +15,46 @@ from pdedsl.engine.terms import System, Term
 from pdedsl.errors import InputError
 from pdedsl.settings import Settings
 
-_ALLOWANCE = 3.4e12
-_POINTS_A_WEIGHT = 2.0
-_MOST_REDUNDANCY = 2.5
-_CONDITION_SHARE = 0.35
-_ROWS_A_PRODUCT = 1.4
-_MOST_WEIGHTS = 300_000  # beyond which the error estimate would take minutes
-_MOST_FOR_ESTIMATE = 5000  # weights, on two cores
-_LEAST_CANDIDATES, _MOST_CANDIDATES = 4, 16  # for each training point
-_LEAST_STEPS = 15  # that the allowance must pay for at the first width
-_LEAST_POINT_SHARE = 1 / 64
+
+@dataclass(frozen=True)
+class _Networks:
+    """Widths are those on two cores."""
+
+    width: int = 9  # of a network that will grow, or that Adam trains
+    sine_width: int = 16
+    products_width: int = 4
+    fixed_width: int = 16  # for Gauss-Newton, if it cannot grow
+    broad_adam_width: int = 32
+    depth: int = 4
+    shallow_depth: int = 2
+    most_weights: int = 300_000  # beyond which the error estimate would take minutes
+    most_for_estimate: int = 5000  # weights, on two cores
+
+
+@dataclass(frozen=True)
+class _Points:
+    per_weight: float = 2.0
+    per_product: float = 1.4  # rows of conditions, for each weight of a quadratic form
+    condition_share: float = 0.35  # rows of conditions, for each independent row of the equations
+    most_redundancy: float = 2.5  # components of a point, for each independent row
+    least: int = 32  # of a condition
+    for_adam: int = 2000
+    # For each collocation point.
+    least_candidates: int = 4
+    most_candidates: int = 16
+    least_share: float = 1 / 64  # to which a lack of memory may cut them
+
+
+@dataclass(frozen=True)
+class _Work:
+    allowance: float = 3.4e12
+    # The most that several unknowns, and many inputs, multiply it by.
+    most_for_unknowns: float = 2
+    most_for_inputs: float = 5
+    least_steps: int = 15  # that it must pay for at the first width
+
+
+_NETWORKS, _POINTS, _WORK = _Networks(), _Points(), _Work()
 
 
 @dataclass(frozen=True)
@@ -35,7 +65,7 @@ class Sizes:
     # Lowered by `shrunk_for`.
     width_share: float = 1.0
     point_share: float = 1.0
-    most_candidates: int = _MOST_CANDIDATES
+    most_candidates: int = _POINTS.most_candidates
 
     @property
     def hardware(self) -> Hardware:
@@ -54,20 +84,22 @@ class Sizes:
 
     def depth(self, kind: str) -> int:
         """Sharp features gain from depth, and waves from width."""
-        return self.settings.depth or (2 if kind in ("sine", "products") else 4)
+        return self.settings.depth or (_NETWORKS.shallow_depth if kind in ("sine", "products") else _NETWORKS.depth)
 
     def first_width(self, kind: str) -> int:
         if self.grows:
-            width, extra = {"sine": 16, "products": 4}.get(kind, 9), self.system.unknowns - 1
+            by_kind = {"sine": _NETWORKS.sine_width, "products": _NETWORKS.products_width}
+            width, extra = by_kind.get(kind, _NETWORKS.width), self.system.unknowns - 1
         else:
-            for_adam = 32 if self.hardware.is_broad else 9
-            width, extra = for_adam if self.settings.optimizer == "adam" else 16, 0
+            for_adam = _NETWORKS.broad_adam_width if self.hardware.is_broad else _NETWORKS.width
+            width, extra = for_adam if self.settings.optimizer == "adam" else _NETWORKS.fixed_width, 0
         return self.settings.width or max(2, round((round(width * self.hardware.breadth) + extra) * self.width_share))
 
     @property
     def allowance(self) -> float:
         """More for more unknowns, and for more than ten inputs."""
-        return _ALLOWANCE * min(2, math.sqrt(self.system.unknowns)) * min(5, max(1, len(self.system.low) / 10))
+        for_unknowns = min(_WORK.most_for_unknowns, math.sqrt(self.system.unknowns))
+        return _WORK.allowance * for_unknowns * min(_WORK.most_for_inputs, max(1, len(self.system.low) / 10))
 
     @property
     def stages(self) -> float:
@@ -90,7 +122,7 @@ class Sizes:
 
     @property
     def _adam_points(self) -> int:
-        return round(2000 * self.hardware.breadth**2)
+        return round(_POINTS.for_adam * self.hardware.breadth**2)
 
     def points(self, term: Term, network: Network) -> int:
         """Collocation points."""
@@ -107,22 +139,22 @@ class Sizes:
     def points_for(self, term: Term, network: Network, weights: int) -> int:
         """Enough to pin down that many of its weights. An equation reads next to nothing of a quadratic form."""
         of_form = weights * math.prod(network.blocks.shapes.get(PRODUCTS, [0])) / network.size
-        interior_points = _POINTS_A_WEIGHT * (weights - of_form) / self._worth_of_a_point
-        return self._share(term, interior_points, _ROWS_A_PRODUCT * of_form)
+        interior_points = _POINTS.per_weight * (weights - of_form) / self._worth_of_a_point
+        return self._share(term, interior_points, _POINTS.per_product * of_form)
 
     def _share(self, term: Term, interior_points: float, more_rows: float = 0) -> int:
         """Every condition gets as many points, however small its part of the boundary."""
         interior_points, more_rows = self.point_share * interior_points, self.point_share * more_rows
         if term.interior or term.rules or not term.region.cube_dimension:
             return term.at_most(32 * min(4, term.region.cube_dimension) if term.rules else round(interior_points))
-        rows = _CONDITION_SHARE * interior_points * self._worth_of_a_point + more_rows
-        return max(32, round(rows / self._components(interior=False)))
+        rows = _POINTS.condition_share * interior_points * self._worth_of_a_point + more_rows
+        return max(_POINTS.least, round(rows / self._components(interior=False)))
 
     @property
     def _worth_of_a_point(self) -> float:
         """In independent rows. The components of one point say much the same of the weights that they share."""
         components = self._components(interior=True)
-        return max(math.sqrt(components), components / _MOST_REDUNDANCY)
+        return max(math.sqrt(components), components / _POINTS.most_redundancy)
 
     def _components(self, interior: bool) -> int:
         sampled = [
@@ -138,12 +170,12 @@ class Sizes:
         multiple = jacobian_cost(term, points, network, network.size) / pass_cost(term, points, network)
         if self.settings.optimizer == "adam":
             multiple = 0
-        return term.at_most(round(points * min(self.most_candidates, max(_LEAST_CANDIDATES, multiple))))
+        return term.at_most(round(points * min(self.most_candidates, max(_POINTS.least_candidates, multiple))))
 
     @property
     def most_for_estimate(self) -> int:
         """Weights that the error estimate corrects. Its time goes as their cube, and its memory as their square."""
-        by_time = round(_MOST_FOR_ESTIMATE * max(1.0, self.hardware.matrix_speed) ** (1 / 3))
+        by_time = round(_NETWORKS.most_for_estimate * max(1.0, self.hardware.matrix_speed) ** (1 / 3))
         return min(by_time, math.isqrt(int(self.hardware.memory / 320)))
 
     def step_cost(self, network: Network) -> float:
@@ -173,7 +205,7 @@ class Sizes:
         return numbers * self.like.element_size() + KEPT_SHARE * self.hardware.memory
 
     def fits(self, network: Network) -> bool:
-        return network.size <= _MOST_WEIGHTS and self.bytes_needed(network) <= self.hardware.memory
+        return network.size <= _NETWORKS.most_weights and self.bytes_needed(network) <= self.hardware.memory
 
     def shrunk_for(self, kind: str, empty: Network) -> "Sizes":
         """The largest default sizes at which such a network fits. A size that the user gave is refused instead."""
@@ -183,15 +215,16 @@ class Sizes:
         return next((sizes for sizes in smaller if sizes.fits(empty.outline(sizes.first_width(kind)))), self)
 
     def _ever_smaller(self, kind: str, empty: Network) -> Iterator["Sizes"]:
-        """What costs the least accuracy goes first: spare candidates, then width, and training points last."""
+        """What costs the least accuracy goes first: spare candidates, then width, and collocation points last."""
         sizes, full = self, self.first_width(kind)
         for width in range(full, 1, -1):
             sizes = replace(self, width_share=width / full)
-            if width == 2 or not self.grows or self.allowance > _LEAST_STEPS * self.step_cost(empty.outline(width)):
+            steps = self.allowance / self.step_cost(empty.outline(width))
+            if width == 2 or not self.grows or steps > _WORK.least_steps:
                 yield sizes
-                yield replace(sizes, most_candidates=_LEAST_CANDIDATES)
+                yield replace(sizes, most_candidates=_POINTS.least_candidates)
         sizes = replace(sizes, most_candidates=2)
-        while sizes.point_share >= _LEAST_POINT_SHARE:
+        while sizes.point_share >= _POINTS.least_share:
             yield sizes
             sizes = replace(sizes, point_share=sizes.point_share / 2)
 
@@ -208,6 +241,6 @@ class Sizes:
         ways = [f"width {width}"] * (width >= 2) + [f"{points} points"] * (points >= 16)
         needed, memory = self.bytes_needed(network) / 1e9, self.hardware.memory / 1e9
         cause = f"and {asked} points would need {needed:.3g} GB, and the limit is {memory:.3g} GB"
-        cause = cause if needed > memory else f"are past the limit of {_MOST_WEIGHTS}"
+        cause = cause if needed > memory else f"are past the limit of {_NETWORKS.most_weights}"
         cure = f"{' or '.join(ways)} would fit" if ways else "lower both the width and the points"
         raise InputError(f"{network.size} weights {cause}; {cure}")

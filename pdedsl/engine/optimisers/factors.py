@@ -1,4 +1,7 @@
-"""Gram matrices of a Jacobian that comes in blocks of rows, and their triangular roots."""
+"""Gram matrices of a Jacobian that comes in blocks of rows, and their triangular roots.
+
+JᵀJ is the sum of BᵀB over the blocks B. Its shifted Cholesky factor has L·Lᵀ = JᵀJ + s·diag(JᵀJ), for a small s.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

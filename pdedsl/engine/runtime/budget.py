@@ -6,6 +6,7 @@ The unit is one floating-point operation of a large matrix product on two CPU co
 import math
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 
@@ -13,16 +14,23 @@ from pdedsl.engine.runtime.ranks import ALONE, Ranks
 from pdedsl.settings import Settings
 
 INTERRUPTED, OUT_OF_TIME = "it was interrupted", "the time limit was reached"
-_RATE = 5e10  # units a second, roughly; only a time limit is ever weighed against it
-_GRACE = 1.5  # seconds
-_ESTIMATE_SHARE = 0.25  # of a time limit
 _FINEST = 1e-16  # no tolerance asks for more digits than float64 has
+
+
+@dataclass(frozen=True)
+class _Tuning:
+    rate: float = 5e10  # units a second, roughly; only a time limit is ever weighed against it
+    grace: float = 1.5  # seconds by which a step may overrun a time limit
+    estimate_share: float = 0.25  # of a time limit, for the error estimate that follows it
+
+
+_TUNING = _Tuning()
 
 
 def allowance_for(default: float, tol: float, max_time: float | None) -> float:
     """The default once more for each digit beyond the default tolerance, and no less than a time limit has room for."""
     extra_digits = max(0.0, math.log10(Settings.tol / max(tol, _FINEST)))
-    return max(default * (1 + extra_digits), _RATE * (max_time or 0))
+    return max(default * (1 + extra_digits), _TUNING.rate * (max_time or 0))
 
 
 class Budget:
@@ -50,7 +58,8 @@ class Budget:
     def for_the_estimate(self) -> float:
         """The most work that may follow a time limit."""
         is_late = self._max_time is not None and self.cut_short == OUT_OF_TIME
-        return _RATE * max(_GRACE, _ESTIMATE_SHARE * (self._max_time or 0)) if is_late else math.inf
+        seconds = max(_TUNING.grace, _TUNING.estimate_share * (self._max_time or 0))
+        return _TUNING.rate * seconds if is_late else math.inf
 
     def reason_to_stop(self, next_cost: float = 0) -> str | None:
         """A collective: the ranks' clocks and signals differ, but they must stop together.
@@ -58,13 +67,13 @@ class Budget:
         A step cannot be broken off, so one that would end long past the time limit is not begun.
         """
         if not self.cut_short:
-            overrun = max(0.0, next_cost / (_RATE * self.ranks.count) - _GRACE)
+            overrun = max(0.0, next_cost / (_TUNING.rate * self.ranks.count) - _TUNING.grace)
             seconds_left = self._seconds_left()
             (interrupted,) = self.ranks.any([self._interrupted()])
             late = seconds_left is not None and seconds_left <= overrun
             self.cut_short = INTERRUPTED if interrupted else OUT_OF_TIME if late else None
             if seconds_left is not None:
-                self.allowance = max(self.allowance, self.spent + _RATE * self.ranks.count * seconds_left)
+                self.allowance = max(self.allowance, self.spent + _TUNING.rate * self.ranks.count * seconds_left)
         return self.cut_short or ("the allowance of work was used up" if self.left <= 0 else None)
 
     def _seconds_left(self) -> float | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -18,7 +18,17 @@ from pdedsl.engine.runtime.budget import Budget
 from pdedsl.engine.runtime.cuda_graphs import Replayed
 from pdedsl.engine.runtime.random_numbers import Random
 
-_FIRST_RATE, _LAST_RATE = 2e-2, 2e-4
+
+@dataclass(frozen=True)
+class _Tuning:
+    """The learning rate rises linearly, and then falls geometrically."""
+
+    first_rate: float = 2e-2
+    last_rate: float = 2e-4
+    rising_steps: int = 50
+
+
+_TUNING = _Tuning()
 
 
 class Adam:
@@ -30,7 +40,8 @@ class Adam:
     def rate(self, steps_an_epoch: int) -> float:
         steps, sizes = self._state.steps, self._sizes
         done = max(self._budget.spent / self._budget.allowance, steps / (steps_an_epoch * sizes.epochs * sizes.stages))
-        return min(1, steps / 50) * _FIRST_RATE * (_LAST_RATE / _FIRST_RATE) ** min(1, done)
+        first, last = _TUNING.first_rate, _TUNING.last_rate
+        return min(1, steps / _TUNING.rising_steps) * first * (last / first) ** min(1, done)
 
     def improve(self, network: Network, sets: Sequence[TrainingSet], fresh_loss: float) -> Network:
         state, ranks, vector = self._state, self._budget.ranks, network.blocks.vector

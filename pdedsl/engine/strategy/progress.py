@@ -2,8 +2,16 @@
 
 from dataclasses import dataclass, field
 
-_LEAST_GAIN = 2
-_LEAST_BOUGHT_GAIN = 1.25
+
+@dataclass(frozen=True)
+class _Tuning:
+    """A gain is the factor by which the residual has fallen."""
+
+    least_gain: float = 2
+    least_bought_gain: float = 1.25  # where a tighter tolerance or a time limit has asked for more work
+
+
+_TUNING = _Tuning()
 
 
 @dataclass
@@ -26,17 +34,18 @@ class Progress:
     @property
     def slow(self) -> bool:
         """Two stages of this network have not halved the residual."""
-        return len(self.residuals) - 3 >= self.grown_at and self.residuals[-1] > self.residuals[-3] / _LEAST_GAIN
+        is_settled = len(self.residuals) - 3 >= self.grown_at
+        return is_settled and self.residuals[-1] > self.residuals[-3] / _TUNING.least_gain
 
     @property
     def stalled(self) -> bool:
         """The last two thirds of the work have not halved the residual."""
-        return self._gained_less_than(_LEAST_GAIN)
+        return self._gained_less_than(_TUNING.least_gain)
 
     def exhausted(self, can_grow: bool) -> bool:
         """They have gained next to nothing, although the network was widened meanwhile if it can be."""
         widening_failed = self.grown_at >= self._window_start and self.slow
-        return self._gained_less_than(_LEAST_BOUGHT_GAIN) and (widening_failed or not can_grow)
+        return self._gained_less_than(_TUNING.least_bought_gain) and (widening_failed or not can_grow)
 
     @property
     def _window_start(self) -> int:

@@ -1,4 +1,11 @@
-"""The parts of Tang, Wan and Yang's algorithm that differ from the default ones."""
+"""The parts of the published algorithm that differ from the default ones.
+
+The flow p minimises the cross-entropy -Σ r²·h·log(p)/q over points from the last flow q, where the cutoff h falls to
+zero just outside the domain. DAS-R trains on the mean of r²/p, and DAS-G on the mean of r² over all points so far.
+
+Tang, Wan and Yang, "DAS-PINNs: A deep adaptive sampling method for solving high-dimensional partial differential
+equations", J. Comput. Phys. 476 (2023).
+"""
 
 import math
 from collections.abc import Iterator
@@ -23,10 +30,18 @@ from pdedsl.engine.sampling.validation import Validation, points_at, points_of
 from pdedsl.engine.strategy.minibatches import Adam
 from pdedsl.engine.terms import Term
 
-_RATE = 1e-4
-_COUPLINGS = 6
-# Fitted for thousands of epochs to no more points than the solver has, a flow collapses onto the few heavy ones.
-_LEAST_FLOW_SAMPLES = 100_000
+
+@dataclass(frozen=True)
+class _Tuning:
+    rate: float = 1e-4  # Adam's, for both the network and the flow
+    epochs: int = 3000
+    depth: int = 6
+    couplings: int = 6
+    # Fitted for thousands of epochs to no more points than the solver has, a flow collapses onto the few heavy ones.
+    least_flow_samples: int = 100_000
+
+
+_TUNING = _Tuning()
 
 
 @dataclass(frozen=True)
@@ -58,14 +73,14 @@ class PublishedSizes(Sizes):
 
     @property
     def epochs(self) -> int:
-        return self.settings.epochs or 3000
+        return self.settings.epochs or _TUNING.epochs
 
     @property
     def batch(self) -> int:
         return self.settings.batch or self.experiment.batch
 
     def depth(self, kind: str) -> int:
-        return self.settings.depth or 6
+        return self.settings.depth or _TUNING.depth
 
     def first_width(self, kind: str) -> int:
         return self.settings.width or self.experiment.width
@@ -80,7 +95,7 @@ class PublishedSizes(Sizes):
 
 class PublishedAdam(Adam):
     def rate(self, steps_an_epoch: int) -> float:
-        return _RATE
+        return _TUNING.rate
 
 
 class PublishedWeighting(Weighting):
@@ -137,11 +152,11 @@ class PublishedReplacingSampler(UniformSampler):
         if memory.flows:
             (flow,) = memory.flows
             count = len(memory.kept.points) if memory.kept else self.sizes.points(self.term, network)
-            cube = flow.inverse(self.random.normal(max(count, _LEAST_FLOW_SAMPLES), flow.dimension))
+            cube = flow.inverse(self.random.normal(max(count, _TUNING.least_flow_samples), flow.dimension))
             log_sampled = flow.log_density(cube)
         elif (first := memory.first_cube) is not None:
             assert isinstance(self.sizes, PublishedSizes)
-            flow = Flow.initial(first.shape[1], _COUPLINGS, self.sizes.experiment.flow_width, self.random)
+            flow = Flow.initial(first.shape[1], _TUNING.couplings, self.sizes.experiment.flow_width, self.random)
             count = len(first)
             flow, cube, log_sampled = flow.standardised(first), first, torch.zeros_like(first[:, 0])
         else:
@@ -167,7 +182,8 @@ class PublishedReplacingSampler(UniformSampler):
         for batch, weight in islice(self._minibatches(cube, weights, count // pieces), self.sizes.epochs * pieces):
             if self.work.reason_to_stop():
                 break
-            flow = flow.holding(flow.blocks.vector.add(moments.direction(flow.gradient(batch, weight)), alpha=_RATE))
+            direction = moments.direction(flow.gradient(batch, weight))
+            flow = flow.holding(flow.blocks.vector.add(direction, alpha=_TUNING.rate))
         return flow.holding(self.work.ranks.leading(flow.blocks.vector))
 
     def _minibatches(self, cube: Tensor, weights: Tensor, length: int) -> Iterator[tuple[Tensor, Tensor]]:

@@ -27,7 +27,16 @@ from pdedsl.engine.strategy.placement import anchors_of, clusters, residual_samp
 from pdedsl.engine.terms import System, Term
 from pdedsl.errors import InputError
 
-_POINTS = 4000
+
+@dataclass(frozen=True)
+class _Tuning:
+    points: int = 4000  # for the first measurements of each term, and of the features' ranges
+    # The output layer of a network that cannot be trained from constant fields.
+    output_spread: float = 0.03
+    output_bias: float = 0.5
+
+
+_TUNING = _Tuning()
 
 
 @dataclass(frozen=True)
@@ -93,8 +102,8 @@ class Start:
         if any(
             self.scales.is_stuck_at_guess(s.term, s.points[:1000]) for s in validations if s.term.interior and s.loss
         ):
-            output = 0.03 * random.normal(*network.layers[OUTPUT].shape)
-            output[:, -1] = 0.5
+            output = _TUNING.output_spread * random.normal(*network.layers[OUTPUT].shape)
+            output[:, -1] = _TUNING.output_bias
             network = network.with_layers({OUTPUT: output})
         return network
 
@@ -130,7 +139,8 @@ def start_of(system: System, narrow: NarrowFeatures, findings: Findings, random:
     validations = [
         _validation(system, *given, findings.scales, random) for given in zip(system.terms, proposals, strict=True)
     ]
-    everywhere = [Proposal(system.domain).draw(_POINTS, random), *(s.draw for s in validations if s.term.interior)]
+    everywhere = [Proposal(system.domain).draw(_TUNING.points, random)]
+    everywhere += [validation.draw for validation in validations if validation.term.interior]
     features = system.values.features(torch.cat([draw.points for draw in everywhere]))[0]
     return Start(system, proposals, validations, findings, features, narrow.unresolved)
 
@@ -154,7 +164,7 @@ def refuse_unresolved(system: System, dtype: torch.dtype) -> None:
 
 
 def _first_draw(term: Term, random: Random) -> Draw:
-    draw = Proposal(term.region).draw(term.at_most(_POINTS), random)
+    draw = Proposal(term.region).draw(term.at_most(_TUNING.points), random)
     if not len(draw.points):
         raise InputError(f"no point could be found for {term.label}; its set is empty or too thin to sample")
     return draw

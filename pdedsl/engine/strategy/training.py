@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from torch import Tensor
 
@@ -31,13 +32,26 @@ from pdedsl.engine.strategy.validator import Validator
 from pdedsl.engine.terms import System
 from pdedsl.settings import Settings
 
-_GROWTH = 1.3
-_LEAST_STEPS_AFTER_GROWTH = 50
-_FLOW_SHARE = 0.08
-_HASTE = 0.3
-_FIRST_CHECK_SHARE = 0.1
-_STRANDED = 0.5  # relative residual
-_MOST_RESCALINGS = 12
+
+@dataclass(frozen=True)
+class _Tuning:
+    growth: float = 1.3  # of the width
+    least_steps_after_growth: int = 50  # that the allowance must still pay for
+    flow_share: float = 0.08  # of the work, for refitting the flows
+    close_call: float = 2  # a network that is not this many times better is held against the best on the same points
+    most_rescalings: int = 12  # for a network that was trained elsewhere
+    # Relative residuals: over the first the biases' damping is relieved, and over the second a stall may be a plateau.
+    stranded: float = 0.5
+    plateau: float = 1e-4
+    bias_relief: float = 1e-4  # the factor on that damping, each stage
+    least_bias_damping: float = 1e-16
+    # The next estimate is brought forward by this power of the tolerance over the error, up to a bound on that ratio.
+    haste: float = 0.3
+    least_error_ratio: float = 1e-6
+    first_check_share: float = 0.1  # of the allowance, by which a loose tolerance has been checked
+
+
+_TUNING = _Tuning()
 
 
 class Training:
@@ -82,7 +96,7 @@ class Training:
         training = Training(context, TrainingState(candidate, network, start.scales, states, context.budget.spent))
         training._draw_validation(training._system)
         # The scales and the tables' weights move a step at a time, and must first catch up with the network.
-        for _ in range(_MOST_RESCALINGS * context.preset.scales_fields):
+        for _ in range(_TUNING.most_rescalings * context.preset.scales_fields):
             scales = training.state.scales
             training._rescale()
             if training.state.scales is scales:
@@ -100,10 +114,10 @@ class Training:
     def stalled(self) -> bool:
         """A large residual may be on a plateau, and so has the whole of the usual allowance to leave it."""
         progress, settings, network = self.state.progress, self._sizes.settings, self.state.network
-        is_small = self.best.residual_norms.residual < 1e-4
+        is_small = self.best.residual_norms.residual < _TUNING.plateau
         if settings.tol >= Settings.tol and settings.max_time is None:
             return progress.stalled and is_small
-        can_grow = self._sizes.grows and self._affords(network.outline(round(network.width * _GROWTH)))
+        can_grow = self._sizes.grows and self._affords(network.outline(round(network.width * _TUNING.growth)))
         is_past_usual = self._budget.spent > self._context.usual_allowance
         return progress.exhausted(can_grow) and (is_small or is_past_usual)
 
@@ -116,8 +130,8 @@ class Training:
         """Where progress is poor, frees the fields' levels or widens the network."""
         optimizer = self.state.optimizer
         # Short steps never reach a far level that the residual barely feels, as in a well insulated body.
-        is_stranded = optimizer.steps and self.best.residual_norms.residual > _STRANDED
-        optimizer.bias_damping = max(1e-16, optimizer.bias_damping * 1e-4) if is_stranded else optimizer.bias_damping
+        if optimizer.steps and self.best.residual_norms.residual > _TUNING.stranded:
+            optimizer.bias_damping = max(_TUNING.least_bias_damping, optimizer.bias_damping * _TUNING.bias_relief)
         if self._sizes.grows and self.state.progress.slow:
             self._grow()
 
@@ -154,7 +168,7 @@ class Training:
         if self.best.estimate is not None:
             return self.best.estimate.error <= tol
         # The indicator can be far too gloomy, so a loose tolerance is also checked whenever the work has doubled.
-        checked_at = max(self.state.work_at_estimate, _FIRST_CHECK_SHARE / 2 * self._sizes.allowance)
+        checked_at = max(self.state.work_at_estimate, _TUNING.first_check_share / 2 * self._sizes.allowance)
         is_overdue = tol > Settings.tol and self._budget.spent > 2 * checked_at
         return is_overdue or self.best.residual_norms.indicator * self.state.error_per_indicator <= tol
 
@@ -173,7 +187,8 @@ class Training:
             self.state.work_at_estimate = self._budget.spent
             if 0 < best.estimate.error < math.inf and 0 < best.residual_norms.indicator < math.inf:
                 # The ratio drifts as the error falls, so from far above the tolerance the next estimate comes early.
-                haste = min(1, max(self._sizes.settings.tol / best.estimate.error, 1e-6) ** _HASTE)
+                ratio = max(self._sizes.settings.tol / best.estimate.error, _TUNING.least_error_ratio)
+                haste = min(1, ratio**_TUNING.haste)
                 self.state.error_per_indicator = haste * best.estimate.error / best.residual_norms.indicator
         return best.estimate
 
@@ -208,7 +223,7 @@ class Training:
     def _keep_the_better(self) -> None:
         state, residual = self.state, self.residual_norms.residual
         best = state.best if self._context.preset.early_stopping else None
-        if best and residual > best.residual_norms.residual / 2:
+        if best and residual > best.residual_norms.residual / _TUNING.close_call:
             # Fresh points give a noisy figure, so a close call is made on the same points.
             validations = self._validator.under(self._initial, best.network)
             best.residual_norms = norms_of(self._system, self._initial, validations, best.network)
@@ -231,7 +246,7 @@ class Training:
         state, before, self.cross_entropy = self.state, self._budget.spent, math.nan
         if not state.optimizer.steps:
             return
-        affordable = state.flow_work <= _FLOW_SHARE * (before - state.work_before)
+        affordable = state.flow_work <= _TUNING.flow_share * (before - state.work_before)
         for sampler, validation in zip(self._samplers, self._validations, strict=True):
             cross_entropy = sampler.adapt(validation, state.network, affordable)
             if cross_entropy is not None and validation.term.interior:
@@ -252,13 +267,14 @@ class Training:
     def _grow(self) -> None:
         network = self.state.network
         anchors = self._anchors(self._validations, network)
-        wider = widened(network, round(network.width * _GROWTH), anchors, self._context.random)
+        wider = widened(network, round(network.width * _TUNING.growth), anchors, self._context.random)
         if self._affords(wider):
             self.state.network = wider
             self.state.progress.note_growth()
 
     def _affords(self, wider: Network) -> bool:
-        return self._budget.left > _LEAST_STEPS_AFTER_GROWTH * self._sizes.step_cost(wider) and self._sizes.fits(wider)
+        cost = _TUNING.least_steps_after_growth * self._sizes.step_cost(wider)
+        return self._budget.left > cost and self._sizes.fits(wider)
 
     def _note_fit(self, sets: Sequence[TrainingSet]) -> None:
         def squares(whole: TrainingSet) -> Tensor:
