@@ -2,7 +2,16 @@
 
 from dataclasses import dataclass, field
 
-_LEAST_GAIN = 2
+
+@dataclass(frozen=True)
+class _Tuning:
+    """A gain is the factor by which the residual has fallen."""
+
+    least_gain: float = 2
+    least_bought_gain: float = 1.25  # where a tighter tolerance or a time limit has asked for more work
+
+
+_TUNING = _Tuning()
 
 
 @dataclass
@@ -25,10 +34,23 @@ class Progress:
     @property
     def slow(self) -> bool:
         """Two stages of this network have not halved the residual."""
-        return len(self.residuals) - 3 >= self.grown_at and self.residuals[-1] > self.residuals[-3] / _LEAST_GAIN
+        is_settled = len(self.residuals) - 3 >= self.grown_at
+        return is_settled and self.residuals[-1] > self.residuals[-3] / _TUNING.least_gain
 
     @property
     def stalled(self) -> bool:
         """The last two thirds of the work have not halved the residual."""
-        earlier = [r for r, work in zip(self.residuals[:-4], self.work, strict=False) if work < self.work[-1] / 3]
-        return len(earlier) > 2 and min(self.residuals[-3:]) > earlier[-1] / _LEAST_GAIN
+        return self._gained_less_than(_TUNING.least_gain)
+
+    def exhausted(self, can_grow: bool) -> bool:
+        """They have gained next to nothing, although the network was widened meanwhile if it can be."""
+        widening_failed = self.grown_at >= self._window_start and self.slow
+        return self._gained_less_than(_TUNING.least_bought_gain) and (widening_failed or not can_grow)
+
+    @property
+    def _window_start(self) -> int:
+        """The last stage within the first third of the work, and at least four stages ago."""
+        return sum(work < self.work[-1] / 3 for work in self.work[:-4]) - 1
+
+    def _gained_less_than(self, gain: float) -> bool:
+        return self._window_start >= 2 and min(self.residuals[-3:]) > self.residuals[self._window_start] / gain

@@ -23,11 +23,20 @@ from pdedsl.engine.sampling.narrow.features import NarrowFeatures
 from pdedsl.engine.sampling.narrow.subdivision import Subdivision
 from pdedsl.engine.sampling.proposal import Draw, Proposal
 from pdedsl.engine.sampling.validation import Validation, points_of
-from pdedsl.engine.strategy.anchors import anchors_of, clusters, residual_samples
+from pdedsl.engine.strategy.placement import anchors_of, clusters, residual_samples
 from pdedsl.engine.terms import System, Term
 from pdedsl.errors import InputError
 
-_POINTS = 4000
+
+@dataclass(frozen=True)
+class _Tuning:
+    points: int = 4000  # for the first measurements of each term, and of the features' ranges
+    # The output layer of a network that cannot be trained from constant fields.
+    output_spread: float = 0.03
+    output_bias: float = 0.5
+
+
+_TUNING = _Tuning()
 
 
 @dataclass(frozen=True)
@@ -41,9 +50,13 @@ class Start:
     system: System
     proposals: Sequence[Proposal]
     validations: Sequence[Validation]  # of constant fields
-    scales: Scales
+    findings: Findings
     features: Tensor  # all over the domain
     unresolved: Mapping[str, float]
+
+    @property
+    def scales(self) -> Scales:
+        return self.findings.scales
 
     @property
     def peaked(self) -> bool:
@@ -53,6 +66,9 @@ class Start:
     @cached_property
     def stiffness(self) -> Stiffness:
         return stiffness_of(self.validations, self.scales)
+
+    def shrunk_for(self, kind: str, sizes: Sizes) -> Sizes:
+        return sizes.shrunk_for(kind, self._empty(kind, sizes))
 
     def has_room_for(self, kind: str, sizes: Sizes) -> bool:
         return sizes.fits(self._empty(kind, sizes).outline(sizes.first_width(kind)))
@@ -86,8 +102,8 @@ class Start:
         if any(
             self.scales.is_stuck_at_guess(s.term, s.points[:1000]) for s in validations if s.term.interior and s.loss
         ):
-            output = 0.03 * random.normal(*network.layers[OUTPUT].shape)
-            output[:, -1] = 0.5
+            output = _TUNING.output_spread * random.normal(*network.layers[OUTPUT].shape)
+            output[:, -1] = _TUNING.output_bias
             network = network.with_layers({OUTPUT: output})
         return network
 
@@ -123,9 +139,10 @@ def start_of(system: System, narrow: NarrowFeatures, findings: Findings, random:
     validations = [
         _validation(system, *given, findings.scales, random) for given in zip(system.terms, proposals, strict=True)
     ]
-    everywhere = [Proposal(system.domain).draw(_POINTS, random), *(s.draw for s in validations if s.term.interior)]
+    everywhere = [Proposal(system.domain).draw(_TUNING.points, random)]
+    everywhere += [validation.draw for validation in validations if validation.term.interior]
     features = system.values.features(torch.cat([draw.points for draw in everywhere]))[0]
-    return Start(system, proposals, validations, findings.scales, features, narrow.unresolved)
+    return Start(system, proposals, validations, findings, features, narrow.unresolved)
 
 
 def _open_faces(system: System, term: Term) -> tuple[tuple[int, int], ...]:
@@ -147,7 +164,7 @@ def refuse_unresolved(system: System, dtype: torch.dtype) -> None:
 
 
 def _first_draw(term: Term, random: Random) -> Draw:
-    draw = Proposal(term.region).draw(term.at_most(_POINTS), random)
+    draw = Proposal(term.region).draw(term.at_most(_TUNING.points), random)
     if not len(draw.points):
         raise InputError(f"no point could be found for {term.label}; its set is empty or too thin to sample")
     return draw
