@@ -5,7 +5,7 @@ features that follow the inputs, which are the levels of the interfaces. Each ce
 round it. Nothing here makes neighbours agree: that is for the rows of the least-squares problem.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import product
 from typing import Any
@@ -120,3 +120,23 @@ class Patches:
         gaps = torch.maximum(self.low[cells] - points[:, None], points[:, None] - self.high[cells]).clamp(min=0)
         distances = (gaps / extent).sum(-1).where(self.cell_counts[leaves] > 0, torch.inf)
         return leaves.gather(1, distances.argmin(1, keepdim=True))[:, 0]
+
+
+def joined(parts: Sequence[Patches], axis: int) -> Patches:
+    """Side by side along an axis, in rising order. They must have one basis."""
+    if len(parts) == 1:
+        return parts[0]
+    a, b = joined(parts[: len(parts) // 2], axis), joined(parts[len(parts) // 2 :], axis)
+    root, nodes = a.axes.new_zeros(1), len(a.axes)
+    return replace(
+        a,
+        axes=torch.cat([root + axis, a.axes, b.axes]),
+        cuts=torch.cat([b.low[:, axis].amin(0, keepdim=True), a.cuts, b.cuts]),
+        children=torch.cat([a.children.new_tensor([[0, nodes]]), a.children, b.children + nodes]) + 1,
+        first_cells=torch.cat([root, a.first_cells, b.first_cells + len(a.low)]),
+        cell_counts=torch.cat([root, a.cell_counts, b.cell_counts]),
+        **{name: torch.cat([getattr(a, name), getattr(b, name)]) for name in ("low", "high", "materials", "coefficients")},
+        scale=a.scale.maximum(b.scale),
+        depth=1 + max(a.depth, b.depth),
+        most_cells=max(a.most_cells, b.most_cells),
+    )

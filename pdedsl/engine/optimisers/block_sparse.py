@@ -21,7 +21,8 @@ from pdedsl.engine.optimisers.elimination import Elimination, Fronts
 class _Tuning:
     padding: float = 1.3  # blocks whose row counts are within this factor are stacked, and factored together
     stack_entries: int = 2_000_000
-    ridge: float = 1e-11  # on columns of order one, some of which a cut cell leaves all but free
+    least_pivot: float = 1e-5  # of its column
+    ridge: float = 1e-10  # on columns of order one, some of which a cut cell leaves all but free
     wide_weight: float = 1e-2  # in the factor, of each block's part of a row that reads many
     most_iterations: int = 30
 
@@ -137,8 +138,14 @@ class BlockFactor:
             rows = part.new_zeros(len(part), len(columns), height + len(columns))  # transposed, as LAPACK takes them
             torch.mul(part.mT.index_select(1, columns), factors[:, None], out=rows[..., :height])
             rows[..., height:].diagonal(dim1=1, dim2=2).add_(rows.norm(dim=2), alpha=1e-15).add_(_TUNING.ridge)
-            triangles.append(torch.geqrf(rows.mT).a[:, : len(columns)].triu())
-            traces.append(torch.linalg.solve_triangular(triangles[-1].mT, rows[..., : stack.joins], upper=False).mT)
+            reflectors, scales = torch.geqrf(rows.mT)
+            triangles.append(triangle := reflectors[:, : len(columns)].triu())
+            traces.append(torch.linalg.solve_triangular(triangle.mT, rows[..., : stack.joins], upper=False).mT)
+            # That quotient loses as many digits as the triangle has; the orthogonal factor itself loses none.
+            pivots = triangle.diagonal(dim1=1, dim2=2).abs() / triangle.norm(dim=1)
+            if (is_poor := pivots.amin(1) < _TUNING.least_pivot).any():
+                orthogonal = torch.linalg.householder_product(reflectors[is_poor], scales[is_poor])
+                traces[-1][is_poor] = orthogonal[:, : stack.joins]
         return BlockFactor._condensed(matrix, columns, triangles, traces)
 
     def leading(self, count: int) -> "BlockFactor":

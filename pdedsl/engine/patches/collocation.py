@@ -138,19 +138,18 @@ class Collocation:
         return [orders[axis] for orders in self._structure.orders]
 
     def _moments(
-        self, points: np.ndarray, shares: np.ndarray, spans: Sequence[int], is_curved: bool
-    ) -> tuple[Tensor, Tensor]:
+        self, points: np.ndarray, shares: np.ndarray, spans: Sequence[int], more: int) -> tuple[Tensor, Tensor]:
         """Polynomials along the spanned axes, made orthonormal on each block's points in order of their degree.
 
-        On a plane the basis has traces of its own degrees. On a curve it has not, and no moment may be left out.
+        They have `more` degrees than the basis. A curve needs that, and then no moment at all is left out.
         """
-        degrees = tuple(self.basis.degrees[axis] + is_curved if axis in spans else 0 for axis in range(points.shape[2]))
+        degrees = tuple(self.basis.degrees[axis] + more if axis in spans else 0 for axis in range(points.shape[2]))
         exponents, roots = Basis(degrees).exponents, self._tensor(shares).sqrt()[..., None]
         exponents = self._tensor(exponents[:, (exponents**2).sum(0).argsort(kind="stable")][:, : points.shape[1]])
         low, high = points.min(1, keepdims=True), points.max(1, keepdims=True)
         local = self._tensor((2 * points - low - high) / np.where(high > low, high - low, 1)).flatten(0, 1)
         (table,) = tabulated(exponents, max(degrees), local, [(0,) * len(degrees)])
-        modes = torch.linalg.qr(table.unflatten(0, shares.shape) * roots, "complete" if is_curved else "reduced").Q
+        modes = torch.linalg.qr(table.unflatten(0, shares.shape) * roots, "complete" if more > 0 else "reduced").Q
         beyond = exponents[:, -1:].expand(-1, modes.shape[2] - exponents.shape[1])
         return (modes * roots).mT.contiguous(), torch.cat([exponents, beyond], 1).T.to(modes)
 
@@ -211,7 +210,9 @@ class Collocation:
         if is_whole:  # free of the rounding in a tiny box
             counts = self._counts if kind == Kind.EQUATION else [degree + 1 for degree in self.basis.degrees]
             nodes = 2 * gauss_rule(tuple(n if axis in spans else 1 for axis, n in enumerate(counts)))[0][None] - 1
-        moments = self._moments(nodes, shares[some], spans, is_curved)
+        # The top moments of a join weigh next to nothing, and on a face of two axes cost two thirds of the factor.
+        more = 1 if is_curved else -1 if cells.shape[1] > 1 and len(spans) > 1 else 0
+        moments = self._moments(nodes, shares[some], spans, more)
         group = Group(
             kind, term, expression, *(None if c is None else self._tensor(c) for c in columns), spans, *moments, ()
         )  # type: ignore[arg-type, call-arg]

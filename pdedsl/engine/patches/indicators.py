@@ -26,7 +26,8 @@ class _Tuning:
     most_share: float = 5.0
     surprise: float = 30.0  # how much larger than a cell's own a residual at a fresh point must be, to count as unseen
     concentrated: float = 0.3  # a spread; that of an even loss is 0.58
-    shadow: float = 0.25
+    roughening: float = 1.0  # the power of the degree, for each order, by which a tail counts
+    shadow: float = 0.25  # of a defect, that it may cause next door
     rounding: float = 1e-12
 
 
@@ -56,7 +57,7 @@ def indicators_of(at: Linearisation, patches: Patches, fresh: Sequence[Validatio
     pointwise = at.pointwise(coefficients)
     residual, tail = at.weighted(pointwise), coefficients.clone()
     tail[..., : collocation.basis.head] = 0
-    difference = at.step(-at.change(tail), is_lower=True) - tail
+    difference = at.step(-at.change(tail), 1e-4, is_lower=True) - tail
     ratio = float((residual.norm() / (residual + at.change(difference)).norm()).nan_to_num(1))
     share = min(_TUNING.most_share, max(_TUNING.least_share, _TUNING.safety * ratio / max(1 - ratio, 1e-9)))
 
@@ -76,7 +77,7 @@ def indicators_of(at: Linearisation, patches: Patches, fresh: Sequence[Validatio
             peaks.scatter_reduce_(0, side.cells, local.amax(1).sqrt(), "amax")
     centres, second = (sums[:, 3:] / sums[:, :1]).nan_to_num(0).split(inputs, 1)
     spreads, unseen = (second - centres.square()).clamp(min=0).sqrt(), torch.zeros_like(peaks)
-    defects, tails = (sums[:, 0] + sums[:, 1]).sqrt(), _tails(at, coefficients)
+    defects, tails = sums[:, 0].sqrt(), _tails(at, coefficients)
     for validation in fresh:
         cells, places, masses = _unseen(at, patches, validation, peaks)
         if len(cells):
@@ -85,8 +86,12 @@ def indicators_of(at: Linearisation, patches: Patches, fresh: Sequence[Validatio
             spread = torch.zeros_like(centres).index_add_(0, cells, masses[:, None] * (places - centre[cells]).square())
             leads = mass > torch.maximum(unseen, 1e-2 * defects)
             centres[leads], spreads[leads] = centre[leads], (spread / mass[:, None]).sqrt()[leads]
-            # Along an axis on which the feature is spread out, there is nothing to close in on.
-            tails[leads] = (spreads[leads] < _TUNING.concentrated).double() + 1e-3
+            read = {axis for part in validation.term.subformulas for axis in part.axes} or range(inputs)
+            tails[leads] = is_read = tails.new_tensor([axis in read for axis in range(inputs)])
+            # Several features in one cell are first told apart.
+            widest = (spreads * is_read).amax(1, keepdim=True)
+            spreads[leads] = widest[leads].where(is_read > 0, 1)
+            centres[leads] *= (is_read * (widest < _TUNING.concentrated))[leads]
             unseen += mass
     return Indicators(
         share * difference, defects, sums[:, 2].sqrt(), unseen, _shadows(at, defects), tails, centres, spreads
@@ -111,12 +116,13 @@ def _own_coordinates(patches: Patches, cells: Tensor, points: Tensor) -> Tensor:
 
 
 def _tails(at: Linearisation, coefficients: Tensor) -> Tensor:
-    """The size of the two highest degrees along each axis."""
+    """The size of the two highest degrees along each axis, which counts more where the equations differentiate more."""
     collocation = at.collocation
     last = coefficients.new_tensor(collocation.basis.degrees)[:, None] - DEGREES_IN_TAIL
     scaled = coefficients / at.weights.local_sizes[..., None]
     parts = (collocation.mean_squares(scaled * is_last) for is_last in collocation.blank.exponents > last)
-    return torch.stack([part.sum(1).sqrt() for part in parts], 1)
+    orders = coefficients.new_tensor(collocation.mesh.rays.structure.orders).amax(0)
+    return torch.stack([part.sum(1).sqrt() for part in parts], 1) * last.T ** (_TUNING.roughening * orders)
 
 
 def _unseen(at: Linearisation, patches: Patches, validation: Validation, peaks: Tensor) -> tuple[Tensor, ...]:

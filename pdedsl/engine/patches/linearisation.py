@@ -65,6 +65,11 @@ class Layout:
         )
 
     @property
+    def setup_cost(self) -> float:
+        """Of the geometry, the tables and this layout."""
+        return 3 * _ENTRY * self.pattern.slot_count * self.pattern.width + _CALL * (300 * len(self.rows) + 20 * self.pattern.block_count)
+
+    @property
     def merge_cost(self) -> float:
         return _MERGE * self.pattern.elimination.flops + 20 * _CALL * self.pattern.block_count
 
@@ -78,7 +83,7 @@ class Layout:
 
 
 class Linearisation:
-    """A step is a change of the coefficients. The Jacobian's own columns are in the units of `sizes`."""
+    """A step is a change of the coefficients. The Jacobian's own columns are in the units of the fields' local sizes."""
 
     def __init__(
         self, collocation: Collocation, layout: Layout, coefficients: Tensor, sizes: Tensor, budget: Budget
@@ -91,7 +96,7 @@ class Linearisation:
             collocation.groups, self._slopes, self.weights.of_groups, layout.slots, strict=True
         ):
             for each in zip(group.sides, slopes, slots, strict=True):
-                _fill(values, group, *each, weight, sizes)
+                _fill(values, group, *each, weight, self.weights.local_sizes)
         self.matrix = BlockMatrix(layout.pattern, values)
         self.factor = BlockFactor.of(self.matrix, layout.columns)
         budget.spent += layout.cost
@@ -129,14 +134,14 @@ class Linearisation:
     def residual(self, coefficients: Tensor) -> Tensor:
         return self.weighted(self.pointwise(coefficients))
 
-    def step(self, residual: Tensor, reduction: float = 1e-4, is_lower: bool = False) -> Tensor:
+    def step(self, residual: Tensor, reduction: float = 0.03, is_lower: bool = False) -> Tensor:
         solution, passes = (self.lower_factor if is_lower else self.factor).solve(residual, reduction)
         self._budget.spent += passes * self.layout.pass_cost
-        return solution.unflatten(1, (len(self.sizes), -1)) * -self.sizes[:, None]
+        return solution.unflatten(1, (len(self.sizes), -1)) * -self.weights.local_sizes[..., None]
 
     def change(self, step: Tensor) -> Tensor:
         """Of the weighted rows."""
-        return self.matrix.times((step / self.sizes[:, None]).flatten(1))
+        return self.matrix.times((step / self.weights.local_sizes[..., None]).flatten(1))
 
 
 def _slopes(collocation: Collocation, coefficients: Tensor) -> list[list[Tensor]]:
@@ -146,7 +151,7 @@ def _slopes(collocation: Collocation, coefficients: Tensor) -> list[list[Tensor]
 def _fill(
     values: Tensor, group: Group, side: Side, slopes: Tensor, slots: Tensor, weight: Weight, sizes: Tensor
 ) -> None:
-    slopes = (slopes * (side.sign * sizes[:, None] * side.rates[:, None])[:, None, None]).flatten(2, 3)
+    slopes = (slopes * (side.sign * sizes[side.cells, :, None] * side.rates[:, None])[:, None, None]).flatten(2, 3)
     is_shared = group.kind == Kind.MEAN or (side.sign < 0 and bool((side.cells == group.sides[0].cells).any()))
     length = math.ceil(_CHUNK_ENTRIES / slopes[0, ..., 0].numel() / side.tables.shape[3])
     for part in (slice(start, start + length) for start in range(0, len(slopes), length)):

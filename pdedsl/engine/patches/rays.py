@@ -48,10 +48,8 @@ class Rays:
     @cached_property
     def planes(self) -> list[np.ndarray]:
         """For each axis, the coordinates of the faces and corners of the domain, of breaks and of flat interfaces."""
-        shape, found = self.system.domain.shape, [list(breaks) for breaks in self.structure.breaks]
-        for plane in face_planes(shape):
-            found[plane.axis].append(plane.value)
-        for first, part in _factors(shape):
+        found = [[*breaks, *self.boundary_planes(axis)] for axis, breaks in enumerate(self.structure.breaks)]
+        for first, part in _factors(self.system.domain.shape):
             for corner in reentrant_corners(part):
                 found[first].append(corner.point[0])
                 found[first + 1].append(corner.point[1])
@@ -62,6 +60,9 @@ class Rays:
             found[axis] += positions[abs(normals[:, axis]) == 1].tolist()
         planes = [np.sort(each) for each in found]
         return [each[np.diff(each, prepend=-np.inf) > gap] for each, gap in zip(planes, self.gap, strict=True)]
+
+    def boundary_planes(self, axis: int) -> list[float]:
+        return [plane.value for plane in face_planes(self.system.domain.shape) if plane.axis == axis]
 
     def wrapped(self, points: np.ndarray) -> np.ndarray:
         points = points.copy()

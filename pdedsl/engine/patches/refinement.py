@@ -1,23 +1,30 @@
 """Splits the cells that are marked: along the axes on which they are not resolved, and towards a singularity."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations, product
+from typing import NamedTuple
 
 import numpy as np
 
 from pdedsl.engine.patches.indicators import Indicators
 from pdedsl.engine.patches.mesh import FINEST, Mesh
-from pdedsl.engine.patches.rays import Rays
+from pdedsl.engine.patches.rays import OUTSIDE, Rays
 from pdedsl.engine.patches.tree import Tree
 
 
 @dataclass(frozen=True)
 class _Tuning:
+    marked_share: float = 0.03  # of the largest indicator
     axis_share: float = 0.03  # of the largest tail, above which an axis is split too
-    levels: int = 3  # of grading at once
-    most_levels: int = 10  # towards a place where planes of the problem meet
+    blind_levels: int = 2  # of grading at once, towards a place that only the residual shows
+    levels: int = 4  # the same, towards one where planes of the problem meet, and more the smaller the cell is
+    most_levels: tuple[int, ...] = (10, 10, 3, 2)  # by the dimension of space
+    leaning: float = 0.25  # of the loss from the middle of a cell, in its own coordinates
+    slack: float = 1.3  # on a width that is aimed at
     snap: float = 0.3  # of a box: how far from its middle a cut may move to meet a plane
-    most_breaks: int = 16  # on an axis, that get faces before any solve
+    most_first_boxes: int = 40  # up to which the first tree has a face on every plane of the problem
+    most_breaks: int = 16  # on an axis, that get faces in any case
     most_aspect: float = 1.9  # of a cut cell, whose coefficients say little about its axes
 
 
@@ -26,15 +33,17 @@ _TUNING = _Tuning()
 
 def first_tree(rays: Rays, axes: Sequence[int]) -> Tree:
     """With faces where formulas switch, and with the boxes round a hole no larger than a few times the hole."""
-    tree = Tree.of_box(rays.low, rays.high)
+    tree, margin = Tree.of_box(rays.low, rays.high), FINEST * rays.gap
+    inner = [each[(each > tree.low[0, i] + margin[i]) & (each < tree.high[0, i] - margin[i])] for i, each in enumerate(rays.planes)]
+    if np.prod([len(inner[axis]) + 1 for axis in axes]) > _TUNING.most_first_boxes:
+        inner = [np.array(each if len(each) <= _TUNING.most_breaks else ()) for each in rays.structure.breaks]
     for axis in axes:
-        breaks = np.array(rays.structure.breaks[axis])
-        while len(breaks) <= _TUNING.most_breaks:
-            first = np.searchsorted(breaks, tree.low[tree.leaves, axis], "right")
-            last = np.searchsorted(breaks, tree.high[tree.leaves, axis])
+        while True:
+            first = np.searchsorted(inner[axis], tree.low[tree.leaves, axis], "right")
+            last = np.searchsorted(inner[axis], tree.high[tree.leaves, axis])
             if not (has := first < last).any():
                 break
-            tree = tree.split(tree.leaves[has], np.full(has.sum(), axis), breaks[((first + last) // 2)[has]])
+            tree = tree.split(tree.leaves[has], np.full(has.sum(), axis), inner[axis][((first + last) // 2)[has]])
     for low, high in rays.curved_parts():
         while True:
             leaves, own = tree.leaves, slice(len(low))
@@ -59,57 +68,136 @@ def wanted_axes(mesh: Mesh, tails: np.ndarray, axes: Sequence[int]) -> np.ndarra
     return wanted & (mesh.widths > FINEST * mesh.rays.gap)
 
 
+def marked_cells(found: Indicators, shares: np.ndarray, excess: float, caution: float = 1.0) -> np.ndarray:
+    """Those with a large share of an error that is `excess` times what it may be. With more `caution`, fewer."""
+    ranked = np.sort(shares)
+    harmless = ranked[np.sqrt((ranked**2).cumsum()) < 0.3 * np.linalg.norm(shares) / excess].max(initial=0)
+    own = shares * ((found.defects > found.shadows) | (found.unseen > 0)).cpu().numpy()
+    return own > max(harmless, min(0.9, caution * _TUNING.marked_share) * own.max())
+
+
+class _Requests(NamedTuple):
+    """No box that meets a place is to be wider than its targets."""
+
+    places: np.ndarray  # (request, 2, axis)
+    targets: np.ndarray
+
+
 def refined(mesh: Mesh, found: Indicators, excess: np.ndarray, axes: Sequence[int]) -> Tree:
     """`excess` is the factor by which each cell's error should fall, or zero. New nodes come after the old ones."""
-    tails, centres, is_sharp = (each.cpu().numpy() for each in (found.tails, found.centres, found.is_concentrated))
-    wanted, tree, space = wanted_axes(mesh, tails, axes), mesh.tree, mesh.rays.system.space
-    cells = np.flatnonzero((excess > 0) & wanted.any(1))
-    cells = cells[np.unique(mesh.cells.boxes[cells], return_index=True)[1]]
-    nodes, wanted, bounds, widths = mesh.cells.boxes[cells], wanted[cells], mesh.cells.bounds[cells], mesh.widths[cells]
-    foci, is_sharp = (
-        bounds.mean(1) + centres[cells] * widths / 2,
-        is_sharp[cells] & np.isin(range(tails.shape[1]), axes),
-    )
-    # About a point or an edge the tails mislead, and boxes are best kept square.
-    is_pointed = (is_sharp[:, :space].sum(1, keepdims=True) > 1) & (np.arange(tails.shape[1]) < space)
-    is_sharp &= wanted | is_pointed
-    planes = [np.concatenate([[-np.inf], each, [np.inf]]) for each in mesh.rays.planes]
-    snapped = np.stack([_snapped(foci[:, axis], widths[:, axis], each) for axis, each in enumerate(planes)], 1)
-    is_known = ((snapped != foci) | ~is_sharp).all(1)
-    foci = snapped.clip(bounds[:, 0], bounds[:, 1])
-    depths = np.log2((mesh.rays.high - mesh.rays.low) / widths).max(1)
-    levels = np.minimum(_TUNING.levels + is_known * depths, np.log2(1 + excess[cells])).clip(max=_TUNING.most_levels)
-    wanted |= is_sharp
-    while len(nodes):
-        widths = np.ptp(bounds, axis=1)
-        longest = (widths * is_pointed * is_sharp).max(1, keepdims=True)
-        wanted &= (widths > FINEST * mesh.rays.gap) & ~(
-            is_pointed & is_sharp & (widths * _TUNING.most_aspect < longest)
-        )
-        is_followed = np.ones(len(nodes), bool)
-        for axis in range(tails.shape[1]):
-            rows, first = np.flatnonzero(wanted[:, axis]), len(tree)
-            cuts = _snapped(bounds[rows, :, axis].mean(1), np.ptp(bounds[rows, :, axis], axis=1), planes[axis])
-            tree = tree.split(nodes[rows], np.full(len(rows), axis), cuts)
-            # The lower half takes its parent's row, and the upper half gets a new one.
-            upper, order = np.arange(len(nodes), len(nodes) + len(rows)), np.concatenate([np.arange(len(nodes)), rows])
-            nodes, wanted, bounds, foci, levels, is_sharp, is_pointed, is_followed = (
-                each[order] for each in (nodes, wanted, bounds, foci, levels, is_sharp, is_pointed, is_followed)
-            )
-            nodes[rows], nodes[upper] = first + 2 * np.arange(len(rows)), first + 1 + 2 * np.arange(len(rows))
-            bounds[rows, 1, axis] = bounds[upper, 0, axis] = cuts
-            is_followed[rows] &= (foci[rows, axis] <= cuts) | ~is_sharp[rows, axis]
-            is_followed[upper] &= (foci[upper, axis] >= cuts) | ~is_sharp[upper, axis]
-        goes_on = is_followed & is_sharp.any(1) & (levels > 1)
-        nodes, bounds, foci, levels, is_sharp, is_pointed = (
-            each[goes_on] for each in (nodes, bounds, foci, levels - 1, is_sharp, is_pointed)
-        )
-        wanted = is_sharp.copy()
-    return tree
+    wanted, rays = wanted_axes(mesh, found.tails.cpu().numpy(), axes), mesh.rays
+    is_marked = (excess > 0) & wanted.any(1)
+    depths = np.log2((rays.high - rays.low) / mesh.widths).max(1)
+    most = np.log2(1 + excess).clip(1, _TUNING.most_levels[max(0, rays.system.space - 1)])
+    levels = np.minimum(most, _TUNING.levels + depths).round()
+    requests, is_served = [], np.zeros_like(is_marked)
+    for cells, is_across, foci in _singular_edges(mesh, np.flatnonzero(is_marked & ~mesh.cells.is_cut)):
+        is_served[cells] = True
+        halved = wanted[cells] & (np.arange(len(is_across)) >= rays.system.space)
+        edges = _towards(mesh, cells, foci, is_across, is_across, halved, levels[cells])
+        requests += [edges, *_at_ends(rays, edges, mesh.cells.bounds[cells], is_across)]
+    cells = np.flatnonzero(is_marked & ~is_served)
+    requests.append(_by_the_loss(mesh, found, cells, wanted[cells], axes, levels[cells], most[cells]))
+    places, targets = map(np.concatenate, zip(*requests, strict=True))
+    return _split_down(mesh, places, np.maximum(_TUNING.slack * targets, FINEST * rays.gap))
 
 
-def _snapped(places: np.ndarray, widths: np.ndarray, planes: np.ndarray) -> np.ndarray:
-    """Singularities sit on those planes, and are cheapest to resolve at the corner of a box."""
+def _singular_edges(mesh: Mesh, cells: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """The cells with a re-entrant edge, or one at which materials meet; the two axes across it; a point of each."""
+    rays, bounds = mesh.rays, mesh.cells.bounds[cells]
+    for pair, ends in product(combinations(range(rays.system.space), 2), product((0, 1), repeat=2)):
+        points, is_across = bounds.mean(1), np.isin(range(bounds.shape[2]), pair)
+        points[:, pair] = bounds[:, ends, pair]
+        steps = np.zeros((4, 1, len(is_across)))
+        steps[:, 0, pair] = np.array(list(product((-1, 1), repeat=2))) * 10 * rays.gap[is_across]
+        around = rays.materials((points + steps).reshape(-1, len(is_across))).reshape(2, 2, -1)
+        is_flat = (around[0] == around[1]).all(0) | (around[:, 0] == around[:, 1]).all(0)
+        if (is_singular := ~is_flat & ((around != OUTSIDE).sum((0, 1)) > 2)).any():
+            yield cells[is_singular], is_across, points[is_singular]
+
+
+def _at_ends(rays: Rays, edges: _Requests, bounds: np.ndarray, is_across: np.ndarray) -> Iterator[_Requests]:
+    """An edge that ends within the domain ends in a vertex, which is singular along the edge too."""
+    for axis, end in product(np.flatnonzero(~is_across[: rays.system.space]), (0, 1)):
+        tips = bounds[:, end, axis]
+        rows = np.isin(tips, rays.planes[axis]) & (tips > rays.low[axis]) & (tips < rays.high[axis])
+        places, targets = edges.places[rows], edges.targets[rows]
+        places[:, :, axis], targets[:, axis] = tips[rows, None] + rays.gap[axis] * np.array([-1, 1]), targets.min(1, initial=np.inf)
+        yield _Requests(places, targets)
+
+
+def _by_the_loss(
+    mesh: Mesh,
+    found: Indicators,
+    cells: np.ndarray,
+    wanted: np.ndarray,
+    axes: Sequence[int],
+    levels: np.ndarray,
+    most: np.ndarray,
+) -> _Requests:
+    """A cell is halved, unless its loss lies at one place."""
+    centres, spreads, is_sharp = (each.cpu().numpy()[cells] for each in (found.centres, found.spreads, found.is_concentrated))
+    rays, bounds, widths, along = mesh.rays, mesh.cells.bounds[cells], mesh.widths[cells], np.arange(wanted.shape[1])
+    foci, is_sharp, is_space = bounds.mean(1) + centres * widths / 2, is_sharp & np.isin(along, axes), along < rays.system.space
+    # Where planes of the problem meet, it is enough that the loss leans that way.
+    leaning = np.where(is_sharp, foci, np.where(centres > 0, bounds[:, 1], bounds[:, 0]))
+    planes = np.stack([_nearest(leaning[:, axis], rays.planes[axis]) for axis in along], 1)
+    is_near = (abs(planes - leaning) < np.where(is_sharp, _TUNING.snap, 1e-6) * widths) & is_space
+    is_corner = is_near & (is_sharp | (abs(centres) > _TUNING.leaning) & (rays.system.space < 3))
+    is_corner &= is_corner.sum(1, keepdims=True) > 1
+    # About a point or an edge the tails mislead.
+    is_pointed = is_corner | is_sharp & is_space & ((is_sharp & is_space).sum(1, keepdims=True) > 1)
+    is_sharp = is_sharp & wanted | is_pointed
+    sharpness = (-np.log2(1e-9 + (spreads * is_sharp).max(1, initial=0)) - 1).clip(min=_TUNING.blind_levels)
+    levels = np.where(is_corner.any(1), levels, np.minimum(most, sharpness).round())
+    return _towards(mesh, cells, np.where(is_near, planes, foci), is_sharp, is_pointed, wanted, levels)
+
+
+def _towards(
+    mesh: Mesh,
+    cells: np.ndarray,
+    foci: np.ndarray,
+    is_graded: np.ndarray,
+    is_square: np.ndarray,
+    is_halved: np.ndarray,
+    levels: np.ndarray,
+) -> _Requests:
+    """The flags are by axis. The boxes on all sides of a focus are split, or the others would be too near it."""
+    widths = mesh.widths[cells]
+    lengths = np.where(is_square, (widths * is_square).max(1, keepdims=True, initial=0), widths)
+    targets = np.where(is_graded, lengths / 2 ** levels[:, None], np.where(is_halved, widths / 2, np.inf))
+    within = mesh.cells.bounds[cells] + 1e-3 * widths[:, None] * [[1], [-1]]
+    return _Requests(np.where(is_graded[..., None, :], foci[:, None] + mesh.rays.gap * [[-1], [1]], within), targets)
+
+
+def _split_down(mesh: Mesh, places: np.ndarray, targets: np.ndarray) -> Tree:
+    """Until no box that meets a place is wider than its targets. A cut box counts as wide as its cells are."""
+    tree, planes = mesh.tree, mesh.rays.planes
+    low, high = tree.high.copy(), tree.low.copy()
+    np.minimum.at(low, mesh.cells.boxes, mesh.cells.bounds[:, 0])
+    np.maximum.at(high, mesh.cells.boxes, mesh.cells.bounds[:, 1])
+    which, nodes = tree.meeting(places[:, 0], places[:, 1])
+    while True:
+        is_met = ((low[nodes] <= places[which, 1]) & (high[nodes] >= places[which, 0])).all(1)
+        ratios = (high - low)[nodes] / targets[which]
+        kept = is_met & (ratios.max(1) > 1)
+        which, nodes, ratios = which[kept], nodes[kept], ratios[kept]
+        if not len(nodes):
+            return tree
+        order = (-ratios.max(1)).argsort(kind="stable")
+        leaves, firsts = np.unique(nodes[order], return_index=True)
+        axes, each = ratios[order][firsts].argmax(1), np.arange(len(leaves))
+        cuts, widths = (low + high)[leaves, axes] / 2, (high - low)[leaves, axes]
+        # Singularities sit on the problem's planes, and are cheapest to resolve at the corner of a box.
+        nearest = np.stack([_nearest(cuts, own) for own in planes], 1)[each, axes]
+        cuts = np.where(abs(nearest - cuts) < _TUNING.snap * widths, nearest, cuts)
+        halves = low[leaves].repeat(2, 0), high[leaves].repeat(2, 0)
+        halves[0][2 * each + 1, axes] = halves[1][2 * each, axes] = cuts
+        tree, low, high = tree.split(leaves, axes, cuts), np.concatenate([low, halves[0]]), np.concatenate([high, halves[1]])
+        which, nodes = which.repeat(2), tree.children[nodes].ravel()
+
+
+def _nearest(places: np.ndarray, planes: np.ndarray) -> np.ndarray:
+    planes = np.concatenate([[-np.inf], planes, [np.inf]])
     above = np.searchsorted(planes, places)
-    nearest = np.where(planes[above] - places < places - planes[above - 1], planes[above], planes[above - 1])
-    return np.where(abs(nearest - places) < _TUNING.snap * widths, nearest, places)
+    return np.where(planes[above] - places < places - planes[above - 1], planes[above], planes[above - 1])

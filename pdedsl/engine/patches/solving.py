@@ -1,7 +1,7 @@
 """One solve on a given mesh, with its indicators."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -39,34 +39,40 @@ def variations_of(collocation: Collocation, coefficients: Tensor, offset: Tensor
 
 def solved_on(
     setting: Setting,
-    collocation: Collocation,
-    layout: Layout,
+    rows: tuple[Collocation, Layout],
     guess: Tensor,
     sizes: Tensor,
-    newton: Newton,
-    fresh: Sequence[Validation],
+    measured: Callable[[Tensor], Tensor],
+    tolerance: float,
     last: Linearisation | None = None,
 ) -> Solved:
-    """`sizes` are the fields' as far as they are known. `last` is used again if its Jacobian is the same."""
-    offset, budget = setting.scales.offset, setting.budget
+    """`sizes` are the fields' as far as they are known, and `measured` gives them from coefficients.
 
-    def measured(coefficients: Tensor) -> Tensor:
-        return setting.sizes(variations_of(collocation, coefficients, offset))
+    `last` is used again if its Jacobian is the same.
+    """
+    (collocation, layout), budget = rows, setting.budget
 
     def linearise(coefficients: Tensor) -> Linearisation:
-        if last and last.takes_over(collocation, coefficients, sizes):
+        now = sizes if coefficients is guess else measured(coefficients)
+        if last and setting.is_linear and last.takes_over(collocation, coefficients, now):
             return last
-        return Linearisation(collocation, layout, coefficients, sizes, budget)
+        return Linearisation(collocation, layout, coefficients, now, budget)
 
     def length(step: Tensor, coefficients: Tensor) -> float:
         return float((collocation.norms(step) / measured(coefficients)).max())
 
+    def linear_step(at: Linearisation, start: Tensor) -> Tensor:
+        return start + at.step(at.residual(start), 1e-3 * tolerance)
+
     if setting.is_linear:
-        at = linearise(guess)
-        coefficients, left, steps = guess + at.step(at.residual(guess), newton.tolerance * 1e-3), 0.0, 1
+        coefficients, left, steps = linear_step(at := linearise(guess), guess), 0.0, 1
+        ratios = measured(coefficients) / at.sizes
+        if ratios.max() > _MOST_IMBALANCE * ratios.min():
+            coefficients, steps = linear_step(at := linearise(coefficients), coefficients), 2
     else:
-        coefficients, at, left, steps = newton.root(linearise, guess, length, budget.reason_to_stop)
+        coefficients, at, left, steps = Newton(tolerance).root(linearise, guess, length, budget.reason_to_stop)
     if not coefficients.isfinite().all():
         coefficients, left = guess, math.inf
-    patches = replace(collocation.blank, coefficients=coefficients, offset=offset, scale=measured(coefficients))
+    patches = replace(collocation.blank, coefficients=coefficients, offset=setting.scales.offset, scale=measured(coefficients))
+    fresh = setting.on_narrow_features if collocation.system is setting.system else ()
     return Solved(patches, at, left, steps, fresh)

@@ -14,7 +14,7 @@ from pdedsl.engine.optimisers.newton import Newton
 from pdedsl.engine.patches.collocation import Collocation
 from pdedsl.engine.patches.linearisation import Layout
 from pdedsl.engine.patches.mesh import Mesh
-from pdedsl.engine.patches.refinement import first_tree, refined, wanted_axes
+from pdedsl.engine.patches.refinement import first_tree, marked_cells, refined, wanted_axes
 from pdedsl.engine.patches.setting import Setting
 from pdedsl.engine.patches.solving import Solved, solved_on, variations_of
 from pdedsl.engine.patches.transfer import projected
@@ -24,10 +24,10 @@ from pdedsl.engine.terms import System
 
 @dataclass(frozen=True)
 class _Tuning:
-    first_degrees: tuple[int, ...] = (12, 8, 6, 5)  # by the number of inputs, for equations of second order
+    first_degrees: tuple[int, ...] = (12, 8, 5, 4)  # by the number of inputs, for equations of second order
     most_degrees: tuple[int, ...] = (22, 16, 10, 7)
     most_columns: int = 400  # in a cell, past which the degree is not raised
-    marked_share: float = 0.03  # of the largest indicator
+    resolved: float = 3e-3  # an error above which, with three inputs or more, a higher degree is not worth its cost
     smooth_share: float = 0.4  # of the cells: if that many are marked and smooth, the degree is raised
 
 
@@ -93,18 +93,17 @@ def laid_out(setting: Setting, system: System, plan: Plan) -> tuple[Collocation,
     return collocation, Layout(collocation)
 
 
-def level_on(
-    setting: Setting, collocation: Collocation, layout: Layout, start: Patches | None, newton: Newton
-) -> Level:
+def level_on(setting: Setting, rows: tuple[Collocation, Layout], start: Patches | None, tolerance: float) -> Level:
+    collocation, offset = rows[0], setting.scales.offset
     guess = collocation.blank.coefficients.clone()
-    guess[..., 0] = setting.scales.offset
+    guess[..., 0] = offset
     if start and not setting.is_linear:
         guess = projected(start, collocation)
-    fresh = setting.on_narrow_features if collocation.system is setting.system else ()
-    return Level(
-        setting,
-        solved_on(setting, collocation, layout, guess, start.scale if start else setting.scales.size, newton, fresh),
-    )
+
+    def measured(coefficients: Tensor) -> Tensor:
+        return setting.sizes(variations_of(collocation, coefficients, offset))
+
+    return Level(setting, solved_on(setting, rows, guess, start.scale if start else setting.scales.size, measured, tolerance))
 
 
 def next_plan(level: Level, tol: float, caution: float = 1.0) -> Plan | None:
@@ -113,16 +112,13 @@ def next_plan(level: Level, tol: float, caution: float = 1.0) -> Plan | None:
     mesh, degrees = collocation.mesh, np.array(collocation.basis.degrees)
     axes = range(len(degrees))
     wanted = wanted_axes(mesh, found.tails.cpu().numpy(), axes)
-    is_own = (found.defects > found.shadows) | (found.unseen > 0)
-    shares = level.by_cell * wanted.any(1) * is_own.cpu().numpy()
-    # Those that hold next to none of what the tolerance allows are left alone.
-    ranked = np.sort(shares)
-    harmless = ranked[np.sqrt((ranked**2).cumsum()) < 0.3 * tol * np.linalg.norm(shares) / level.error].max(initial=0)
-    marked = shares > max(harmless, min(0.9, caution * _TUNING.marked_share) * shares.max())
+    shares = level.by_cell * wanted.any(1)
+    marked = marked_cells(found, shares, level.error / tol, caution)
     if not marked.any():
         return None
-    is_smooth = marked & ~found.is_concentrated.any(1).cpu().numpy()
+    is_smooth = marked & ~(found.is_concentrated.any(1) | (found.unseen > 0)).cpu().numpy()
     is_raised = (is_smooth[:, None] & wanted).mean(0) > _TUNING.smooth_share
+    is_raised &= len(degrees) < 3 or level.error < _TUNING.resolved
     raised = np.minimum(
         degrees + DEGREES_IN_TAIL * is_raised, np.maximum(degrees, _TUNING.most_degrees[len(degrees) - 1])
     )

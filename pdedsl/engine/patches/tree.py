@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from pdedsl.engine.ansatz.patches import Patches
+
 
 @dataclass(frozen=True)
 class Tree:
@@ -19,6 +21,16 @@ class Tree:
     @staticmethod
     def of_box(low: Sequence[float], high: Sequence[float]) -> "Tree":
         return Tree(np.array([low], float), np.array([high], float), np.zeros(1, int), np.zeros((1, 2), int))
+
+    @staticmethod
+    def of_patches(patches: Patches, low: Sequence[float], high: Sequence[float]) -> "Tree":
+        axes, cuts, children = (each.cpu().numpy() for each in (patches.axes, patches.cuts, patches.children))
+        tree = Tree(np.tile(low, (len(axes), 1)).astype(float), np.tile(high, (len(axes), 1)).astype(float), axes, children)
+        for nodes in tree.generations:
+            parents = nodes[~tree.is_leaf[nodes]]
+            tree.low[children[parents]], tree.high[children[parents]] = tree.low[parents, None], tree.high[parents, None]
+            tree.high[children[parents, 0], axes[parents]] = tree.low[children[parents, 1], axes[parents]] = cuts[parents]
+        return tree
 
     def __len__(self) -> int:
         return len(self.axes)
@@ -79,7 +91,7 @@ class Tree:
         inner = np.arange(len(low)) if is_periodic else np.flatnonzero(~is_last)
         sought = tops[inner]
         sought[is_last[inner], axis] = self.low[0, axis]
-        found, others = self._meeting(sought, high[inner], axis)
+        found, others = self.meeting(sought, high[inner], axis)
         shared = np.maximum(tops[inner[found]], self.low[others]), np.minimum(high[inner[found]], self.high[others])
         shared[0][:, axis] = shared[1][:, axis] = tops[inner[found], axis]
         if is_periodic:
@@ -87,8 +99,8 @@ class Tree:
         lows, highs = [shared[0], low[is_first], tops[is_last]], [shared[1], bottoms[is_first], high[is_last]]
         return np.concatenate(lows), np.concatenate(highs)
 
-    def _meeting(self, low: np.ndarray, high: np.ndarray, flat: int) -> tuple[np.ndarray, np.ndarray]:
-        """Pairs of a box that is flat along an axis, and a leaf just above it."""
+    def meeting(self, low: np.ndarray, high: np.ndarray, flat: int = -1) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs of a box and a leaf that it overlaps; or lies just under, along an axis on which it is `flat`."""
         boxes, nodes, pairs = np.arange(len(low)), np.zeros(len(low), int), []
         while True:
             done = self.is_leaf[nodes]

@@ -23,6 +23,7 @@ from pdedsl.engine.terms import Term
 class _Tuning:
     condition: float = 3.0  # against an equation
     decay: float = 3.0  # of the weights with the degree
+    thin: float = 8.0  # an aspect ratio
     most: float = 1e8  # that any of the factors may be
 
 
@@ -45,12 +46,12 @@ class Weights:
     def __init__(self, collocation: Collocation, slopes: Sequence[Sequence[Tensor]], sizes: Tensor) -> None:
         """`slopes` are those of each side of each group."""
         groups, space, mesh = collocation.groups, collocation.system.space, collocation.mesh
-        self._groups = groups
+        self._groups, self._space = groups, space
         self.lengths, self._sizes = sizes.new_tensor(mesh.widths / 2), sizes[None]
         self._extent = sizes.new_tensor(mesh.tree.high[:1] - mesh.tree.low[:1]) / 2
         self._hulls, self._whole = self.lengths.clone(), self._extent.clone()
         if space:
-            self._hulls[:, :space] = self.lengths[:, :space].amax(1, keepdim=True).minimum(self._extent[:, :space])
+            self._hulls[:, :space] = self.lengths[:, :space].amax(1, keepdim=True)
             self._whole[:, :space] = self._extent[:, :space].max()
         magnitudes = [
             [torch.einsum("bn,bnkfp->bkfp", group.shares, each.abs()) for each in own]
@@ -69,19 +70,25 @@ class Weights:
 
     def _of_cells(self, equations: Sequence[tuple[Group, Sequence[Tensor]]]) -> None:
         say = self.lengths.new_zeros(len(self.lengths), self._sizes.shape[1])
-        self._thinness, self._contrast = torch.ones_like(say[:, 0]), torch.ones_like(say[:, 0])
-        wholes = [responses(own[0], group.partials, self._whole, self._sizes).sum(2) for group, own in equations]
-        self.softest: dict[int, Tensor] = {}  # by term, each component's least response on the scale of the domain
-        for (group, _), whole in zip(equations, wholes, strict=True):
+        self._thinness, self._contrast, self._reach = torch.ones_like(say[:, :1]).repeat(1, 3).unbind(1)
+        # The coefficients of the highest derivatives, whose contrast makes a flux small or large.
+        wholes, softest = [], {}
+        for group, (magnitudes,) in equations:
+            orders = group.partials[:, : self._space].sum(1)
+            whole = responses(magnitudes * (orders == orders.max()), group.partials, self._whole, self._sizes).sum(2)
             least = whole.where(whole > 0, torch.inf).amin(0)
-            self.softest[id(group.term)] = least.minimum(self.softest.get(id(group.term), least))
+            softest[id(group.term)] = least.minimum(softest.get(id(group.term), least))
+            wholes.append(whole * (orders.max() > 1))
         for (group, (magnitudes,)), whole in zip(equations, wholes, strict=True):
             cells = group.sides[0].cells
             local = responses(magnitudes, group.partials, self.lengths[cells], self._sizes)
             say[cells] = say[cells].maximum((local / local.sum(2, keepdim=True)).nan_to_num(0).amax(1))
             thinness = self._gain(group, magnitudes, cells, self._sizes)[1].amax(1)
             self._thinness[cells] = self._thinness[cells].maximum(thinness)
-            self._contrast[cells] = self._contrast[cells].maximum((whole / self.softest[id(group.term)]).amax(1))
+            contrast = (whole / softest[id(group.term)]).amax(1).clamp(max=_TUNING.most).sqrt()
+            self._contrast[cells] = self._contrast[cells].maximum(contrast)
+            distant = local.sum(2) / responses(magnitudes, group.partials, self._whole, self._sizes).sum(2)
+            self._reach[cells] = self._reach[cells].maximum(group.measures * distant.nan_to_num(0).amax(1))
         # A field that the equations barely feel in a cell, as a pressure in a small one, may vary that much more there.
         self.local_sizes = self._sizes / say.where(say > 0, 1).clamp(min=1 / _TUNING.most)
 
@@ -90,7 +97,7 @@ class Weights:
         local, hull = (
             responses(magnitudes, group.partials, each[cells], sizes).sum(2) for each in (self.lengths, self._hulls)
         )
-        share = group.measures / (self._hulls[cells] / self._extent)[:, list(group.spans)].prod(1)
+        share = group.measures / (self._hulls[cells] / self._extent).clamp(max=1)[:, list(group.spans)].prod(1)
         return local, (share[:, None] * local / hull).nan_to_num(1).clamp(1, _TUNING.most)
 
     def _weight(self, group: Group, magnitudes: Sequence[Tensor]) -> Weight:
@@ -108,15 +115,20 @@ class Weights:
         for side, each, whole in zip(group.sides, magnitudes, wholes, strict=True):
             sizes = self._sizes if group.kind == Kind.EQUATION else self.local_sizes[side.cells]
             local, gain = self._gain(group, each, side.cells, sizes)
-            distant = (group.measures * self._contrast[side.cells])[:, None] / whole.where(whole > 0, torch.inf)
+            distant = group.measures[:, None] / whole.where(whole > 0, torch.inf)
+            if group.normals is not None:  # a flux acts no further than the cell's own residual does
+                distant = distant.minimum(self._reach[side.cells, None] / _positive(local))
+            distant *= self._contrast[side.cells, None]
             by_side.append(torch.stack([local, local / gain.minimum(self._thinness[side.cells, None]), distant]))
         local, response, distant = torch.stack(by_side).amax(0)
         factor = 1 if group.kind == Kind.EQUATION else _TUNING.condition
         by_degree = (1 + group.degrees.norm(dim=1, keepdim=True)) ** -_TUNING.decay
-        moments = factor / _positive(response)[:, None] * by_degree
-        points = factor / _positive(response) * by_degree.min()
+        # What varies across a thin cell cancels within it.
+        is_thin = (self.lengths < self._hulls / _TUNING.thin)[group.sides[0].cells].to(local)
+        is_level = (is_thin @ group.degrees.T == 0)[..., None]
+        moments = factor * by_degree / torch.where(is_level, _positive(response)[:, None], _positive(local)[:, None])
         moments[:, 0] *= (distant * response).clamp(1, _TUNING.most)
-        return Weight(moments, points, 1 / _positive(local))
+        return Weight(moments, factor * by_degree.min() / _positive(local), 1 / _positive(local))
 
 
 def _positive(responses: Tensor) -> Tensor:

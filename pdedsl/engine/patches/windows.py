@@ -1,0 +1,127 @@
+"""One window of time: its solve, its error against each field's own size, and the window and mesh that should follow."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pdedsl.engine.ansatz.patches import Patches
+from pdedsl.engine.patches.groups import Kind
+from pdedsl.engine.patches.refinement import marked_cells, refined, wanted_axes
+from pdedsl.engine.patches.solving import Solved
+from pdedsl.engine.patches.tree import Tree
+
+
+@dataclass(frozen=True)
+class _Tuning:
+    aim: float = 0.2  # of the tolerance, for the part of time and for that of space
+    most_growth: float = 4.0  # of a window
+    most_shrinking: float = 30.0
+    coarsening: float = 0.1  # of the aim: the most that merged cells may be expected to add
+
+
+_TUNING = _Tuning()
+
+
+@dataclass(frozen=True)
+class Window:
+    solved: Solved
+    share: float  # of the whole span
+    tolerance: float
+    newton_tolerance: float
+    least_sizes: Tensor  # of the fields, for their errors to be measured against
+
+    @cached_property
+    def error(self) -> float:
+        """What lasts is an error's mass, so it is taken in L1; and in L2 as far as the window counts in the whole."""
+        found, collocation = self.solved.indicators, self.solved.at.collocation
+        squares = collocation.mean_squares(found.error)
+        in_l2 = (collocation.volumes @ squares * self.share).sqrt() / self.solved.patches.scale
+        measured = torch.maximum(collocation.volumes @ squares.sqrt() / self._masses, in_l2).max()
+        error = float(measured + (self._weights @ found.defects + found.unseen.sum()) * self._to_relative)
+        return error + self.solved.unsettled if math.isfinite(error) else math.inf
+
+    def carried(self, before: Patches | None) -> Patches:
+        """The error so far: that at the window's start, as the linearised equations carry it, and the window's own."""
+        at, error = self.solved.at, self.solved.indicators.error
+        if before:
+            shifts = [error.new_zeros(*group.shares.shape, group.expression.components) for group in at.collocation.groups]
+            for group, shift in zip(at.collocation.groups, shifts, strict=True):
+                if group.kind == Kind.START:
+                    points = group.points.flatten(0, 1)
+                    shift -= group.expression.evaluate(before.jet(group.expression, points), points[:, :0]).view_as(shift)
+            error = error + at.step(at.weighted(shifts), 1e-2)
+        return self.solved.patches.holding(error)
+
+    def stretch(self) -> float:
+        """The factor on the window's length."""
+        collocation = self.solved.at.collocation
+        if self.solved.unsettled > max(self.tolerance, 100 * self.newton_tolerance) or self.error == math.inf:
+            return 1 / _TUNING.most_growth
+        room = _TUNING.aim * self.tolerance / max(self._parts[:, collocation.system.space].sum(), 1e-300)
+        is_rough = room < 1 and self._is_sharp_in_time
+        factor = room ** (1 / (2 if is_rough else collocation.basis.degrees[collocation.system.space] - 1))
+        return min(_TUNING.most_growth, max(1 / _TUNING.most_shrinking, factor))
+
+    def next_tree(self, may_coarsen: bool) -> Tree:
+        """The very same object, if nothing is to change."""
+        collocation, found = self.solved.at.collocation, self.solved.indicators
+        mesh, axes = collocation.mesh, [axis for axis in range(len(collocation.basis.degrees)) if axis != collocation.system.space]
+        if not axes or self.solved.unsettled > max(1e-3, self.tolerance):
+            return mesh.tree
+        shares = self._parts[:, axes].sum(1) * wanted_axes(mesh, found.tails.cpu().numpy(), axes).any(1)
+        tree, excess = mesh.tree, shares.sum() / (_TUNING.aim * max(self.tolerance, self.error / 3))
+        if excess > 2:
+            tree = refined(mesh, found, marked_cells(found, shares, excess) * excess * shares / shares.max(), axes)
+        parents = self._mergeable(tree) if may_coarsen else []
+        # A new mesh costs a new factor, which a few cells less do not repay.
+        is_worth = len(parents) > (0 if len(tree) > len(mesh.tree) else len(mesh) / 10)
+        return tree.merged(np.array(parents)) if is_worth else tree if len(tree) > len(mesh.tree) else mesh.tree
+
+    def _mergeable(self, tree: Tree) -> list[int]:
+        """Parents of two leaves whose error would stay small, though it grows as the width to the degree."""
+        collocation = self.solved.at.collocation
+        mesh, old, degrees = collocation.mesh, collocation.mesh.tree, np.array(collocation.basis.degrees)
+        by_node = np.zeros((len(old), len(degrees)))
+        np.add.at(by_node, mesh.cells.boxes, self._parts)
+        parents = np.flatnonzero(~old.is_leaf & tree.is_leaf[old.children].all(1))
+        axes = old.axes[parents]
+        expected = by_node[old.children[parents], axes[:, None]].sum(1) * 2.0 ** (degrees[axes] - 1)
+        is_needed = [cut in mesh.rays.planes[axis] for axis, cut in zip(axes, old.cuts[parents], strict=True)]
+        is_small = expected < _TUNING.coarsening * _TUNING.aim * self.tolerance / math.sqrt(len(mesh))
+        return parents[is_small & ~np.array(is_needed, bool)].tolist()
+
+    @cached_property
+    def _parts(self) -> np.ndarray:
+        """Of the error, (cell, axis)."""
+        found = self.solved.indicators
+        shares = found.defects * self._weights
+        shares = shares * (self.error / shares.sum() - found.unseen.sum() * self._to_relative / shares.sum()).nan_to_num(0, 0, 0)
+        by_axis = (found.tails / found.tails.sum(1, keepdim=True)).nan_to_num(0)
+        return ((shares + found.unseen * self._to_relative)[:, None] * by_axis).cpu().numpy()
+
+    @property
+    def _is_sharp_in_time(self) -> bool:
+        """As at a start that does not agree with the boundary, where a shorter window gains little."""
+        time = self.solved.at.collocation.system.space
+        return bool(self.solved.indicators.is_concentrated[int(self._parts[:, time].argmax()), time])
+
+    @cached_property
+    def _weights(self) -> Tensor:
+        volumes = self.solved.at.collocation.volumes
+        return volumes.maximum((volumes * self.share / len(volumes)).sqrt())
+
+    @cached_property
+    def _masses(self) -> Tensor:
+        """Each field's mean size."""
+        collocation, patches = self.solved.at.collocation, self.solved.patches
+        squares = collocation.mean_squares(patches.coefficients)
+        shape = (collocation.volumes @ squares.sqrt() / (collocation.volumes @ squares).sqrt()).nan_to_num(1)
+        return (patches.scale * shape).maximum(self.least_sizes)
+
+    @cached_property
+    def _to_relative(self) -> Tensor:
+        return (self.solved.at.sizes / self._masses).min()
