@@ -5,3 +5,4 @@ unknown  u
 equation u_t = 0.0001*u_xx + 5*(u - u^3)
 initial  u = x^2*cos(pi*x)
 periodic x
+reference "allen_cahn.reference.csv"

@@ -6,3 +6,4 @@ unknown  u
 equation u_t + u*u_x = nu*u_xx
 initial  u = -sin(pi*x)
 boundary u = 0
+reference "burgers.reference.csv"

@@ -7,3 +7,4 @@ equation div(w) = 0
 boundary w = [4*x*(1 - x), 0] on y = 1
 boundary w = [0, 0] on rest
 constraint p = 0 at (0, 0)
+reference "cavity.reference.csv"

@@ -6,3 +6,4 @@ unknown  u
 equation laplace(u) = 0
 boundary u = 0 on holes
 boundary u = 1 on rest
+reference "four_holes.reference.csv"

@@ -6,3 +6,4 @@ equation u_t = u_xx
 initial  u = 1
 boundary dn(u) = 0 on x = 0
 boundary dn(u) + 2*u = 0 on x = 1
+reference "heat_robin.reference.csv"

@@ -12,9 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
 import torch
-from burgers import burgers_truth
 
 import pdedsl
 
@@ -30,11 +28,6 @@ SOLVES = [
 ]
 
 
-def burgers_error(solution):
-    points, values = burgers_truth()
-    return np.linalg.norm(solution(points) - values) / np.linalg.norm(values)
-
-
 def row(arguments, seed):
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "pdedsl", "solve", *arguments.split(), "--device", "cuda", "--out", folder]
@@ -42,8 +35,7 @@ def row(arguments, seed):
         subprocess.run([*command, "--seed", str(seed)], check=True, capture_output=True)
         whole, solution = time.monotonic() - start, pdedsl.open_run(folder)
     errors = [error.relative_l2 for error in solution.errors.values()]
-    errors += [burgers_error(solution)] if solution.problem.name == "burgers" else []
-    cells = [f"`{arguments}`", f"{max(errors):.1e}" if errors else "", f"{solution.estimated_error:.1e}"]
+    cells = [f"`{arguments}`", f"{max(errors):.1e}", f"{solution.estimated_error:.1e}"]
     cells += [solution.ansatz.size, solution.history[-1].steps]
     cells += [f"{seconds:.1f}" for seconds in (solution.history[-1].seconds, solution.seconds, whole)]
     return f"| {' | '.join(map(str, cells))} |"

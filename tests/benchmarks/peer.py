@@ -18,7 +18,8 @@ os.environ["DDE_BACKEND"] = "pytorch"
 import deepxde as dde
 import numpy as np
 import torch
-from burgers import VISCOSITY, burgers_truth
+from references.burgers import VISCOSITY
+from references.burgers import solution as cole_hopf
 from timing import median_seconds
 
 import pdedsl
@@ -86,8 +87,6 @@ CASES = {
 
 
 def exact_fields(problem):
-    if problem.name == "poisson5d":
-        return lambda x: np.cos(np.pi * x).sum(1, keepdims=True)
     fields = lower_exact(problem)
     return lambda x: torch.stack(list(fields(torch.from_numpy(x)).values()), 1).numpy()
 
@@ -95,8 +94,8 @@ def exact_fields(problem):
 def error_measure(problem, case):
     """Relative L2 over the whole domain, for the worst field, on the same points for both solvers."""
     if problem.name == "burgers":
-        (points, truth), weights = burgers_truth(), 1.0
-        truth = truth[:, None]
+        points = np.stack(np.meshgrid(np.linspace(-1, 1, 256), np.linspace(0.01, 1, 100)), -1).reshape(-1, 2)
+        truth, weights = cole_hopf(points, 200)[:, None], 1.0
     else:
         generator, (low, high) = np.random.default_rng(0), np.array(problem.shape.bounds)
         points, weights = generator.uniform(low, high, (20_000, len(low))), 1.0

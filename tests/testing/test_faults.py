@@ -99,7 +99,7 @@ def test_measurements_that_slip_a_row_are_caught(monkeypatch):
 
 def test_an_inferred_constant_that_stays_at_its_guess_is_caught(plant):
     plant("equation_1", r"k = jet\[0, :, 1\]", "k = 1")
-    assert caught_by(pdedsl.load("infer_diffusivity")) == {FIELDS, NETWORK}
+    assert caught_by(pdedsl.load("infer_diffusivity")) == {FIELDS, NETWORK, EXACT}
 
 
 def test_a_wrong_adjoint_is_caught(monkeypatch):
