@@ -11,7 +11,7 @@ def reference_errors(problem: Problem, system: System, ansatz: Ansatz) -> dict[s
     """Every row counts the same, wherever it lies."""
     errors = {}
     for name, rows in problem.references.items():
-        points = torch.tensor(rows.points).to(ansatz.scale)
+        points = ansatz.scale.new_tensor(rows.points)
         computed = evaluate(system.values, ansatz, points)[:, problem.fields.index(name)].double()
         expected = computed.new_tensor(rows.values)
         errors[name] = compare(computed - expected, expected, torch.ones_like(expected))
