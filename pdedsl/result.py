@@ -91,6 +91,7 @@ class Result:
         summary = {
             "status": self.status,
             "message": self.message,
+            "ansatz": self.ansatz.kind,
             "estimated_error": self.estimated_error,
             "residual": self.residual,
             "seconds": self.seconds,
@@ -104,6 +105,10 @@ class Result:
             "misses": {label: asdict(miss) for label, miss in self.misses.items()},
         }
         return summary | {key: value for key, value in found.items() if value}
+
+    def describe_ansatz(self) -> str:
+        kind = "patches of polynomials" if self.ansatz.kind == "patches" else "a neural network"
+        return f"{kind}, with {self.ansatz.size:,} weights"
 
     def recorded_settings(self) -> dict[str, Any]:
         return asdict(self.settings) | dict(self.other_settings)

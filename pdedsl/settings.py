@@ -54,7 +54,10 @@ class Settings:
         "Where the training points go.", "das-r", "das-g", "uniform", "sobol", "rar", "rad", "das-cold", "das-unmixed"
     )
     optimizer: str = _choice("How the weights are updated.", "gauss-newton", "adam")
-    network: str = _choice("The kind of network; auto races several.", "auto", "quadratic", "sine", "plain", "mlp")
+    network: str = _choice(
+        "The trial function: patches of polynomials, or a kind of network. auto chooses.",
+        *("auto", "patches", "quadratic", "sine", "plain", "mlp"),
+    )
     device: str = _choice("Where to compute; auto takes a CUDA card if it is faster.", "auto", "cpu", "cuda")
     dtype: str = _choice("Floating-point type.", "float64", "float32")
     points: int | None = _setting(None, Option(int, "Interior training points a stage.", least=16, most=1_000_000))

@@ -2,12 +2,13 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,16 +16,18 @@ from torch import Tensor
 from pdedsl.accuracy.exact import Accuracy
 from pdedsl.accuracy.references import beside_exact, reference_errors
 from pdedsl.accuracy.stated import stated_errors
+from pdedsl.choosing import PATCHES, is_better, is_outclassed, kinds_for, wants_another
 from pdedsl.engine import (
     ALONE,
     INTERRUPTED,
     Checkpoint,
     Loop,
-    Network,
     Outcome,
+    PatchLoop,
     Random,
     Ranks,
     Stage,
+    System,
     computing_on,
     description,
     device_named,
@@ -33,7 +36,8 @@ from pdedsl.engine import (
 )
 from pdedsl.errors import InputError
 from pdedsl.lowering import lower
-from pdedsl.lowering.features import features_of, note_on_features
+from pdedsl.lowering.features import Features, features_of, note_on_features
+from pdedsl.lowering.structure import patch_features, structure_of
 from pdedsl.problem import Problem
 from pdedsl.result import Inferred
 from pdedsl.settings import Settings
@@ -75,7 +79,9 @@ def solve(
             ranks.led(lambda: stack.enter_context(claimed(folder, file_to_resume_from(folder) if resume else None)))
             past = ranks.led(lambda: past_of(folder, problem))
         chosen = past.settings_for(problem, settings) if past else Settings.layered(problem.solver, settings)
-        job = _Job(problem, chosen, ranks, folder, past)
+        given = [name for layer in (problem.solver, settings) for name, value in layer.items() if value is not None]
+        kinds = kinds_for(problem, chosen, given, ranks.count, past and past.kind)
+        job = _Job(problem, chosen, kinds, ranks, folder, past)
         with computing_on(job.device, ranks):
             solution, reason = job.run(progress, interrupted)
         if folder:
@@ -83,21 +89,31 @@ def solve(
     return replace(solution, allow_failed=allow_failed)
 
 
+class _Attempt(NamedTuple):
+    features: Features
+    system: System
+    outcome: Outcome
+
+
 class _Job:
     def __init__(
-        self, problem: Problem, settings: Settings, ranks: Ranks, folder: Path | None, past: Resumption | None
+        self,
+        problem: Problem,
+        settings: Settings,
+        kinds: Sequence[str],
+        ranks: Ranks,
+        folder: Path | None,
+        past: Resumption | None,
     ) -> None:
         self._began = time.monotonic()
-        self._problem, self._settings, self._ranks, self._folder = problem, settings, ranks, folder
+        self._problem, self._settings, self._kinds, self._ranks, self._folder = problem, settings, kinds, ranks, folder
         self.device = device_named(settings.device, settings.dtype)
         self._model = runs.fingerprint(problem.text, problem.files), dict(problem.overrides)
         self._history: list[Stage] = past.history if past else []
         self._stage_samples: list[Tensor] = past.stage_samples if past else []
-        self._resumed = restored(Checkpoint, stored(past.state), self.device) if past and past.state else None
-        self._start = restored(Network, stored(past.start), self.device) if past and past.start else None
-        self._start_samples = past.start_samples if past else None
-        # Always through their stored form, so that a solution has the same values before and after it is stored.
-        self._features = past.features if past else as_data(features_of(problem), problem)
+        self._past = past and restored(Resumption, stored(replace(past, history=[], stage_samples=[])), self.device)
+        self._earlier = self._history[-1].seconds if self._history else 0.0
+        self._accuracy: Accuracy | None = None
         # Random numbers differ between kinds of card, and every rank must draw the same points.
         jobs = ranks.gather((self._model, settings, description(self.device), torch.__version__))
         if any(job != jobs[0] for job in jobs):
@@ -105,59 +121,101 @@ class _Job:
 
     def run(self, progress: Callable[[Stage], None], interrupted: Callable[[], bool]) -> tuple[Solution, str]:
         """Also gives the reason for stopping."""
-        problem, settings, features = self._problem, self._settings, from_data(self._features, self._problem)
-        system, last = lower(problem, features).system, self._history[-1] if self._history else None
-        earlier = last.seconds if last else 0.0
-        accuracy = Accuracy(problem, system, Random(settings.seed, self.device, getattr(torch, settings.dtype)))
-        loop = Loop(system, settings, self.device, self._ranks, interrupted, self._resumed, self._start, last)
-        if self._start:
-            self._store(loop.checkpoint())  # there may be no further stage, and the stored solution is to be replaced
+        best = self._attempt(self._kinds[0], None, progress, interrupted)
+        assert best
+        if len(self._kinds) > 1 and wants_another(best.outcome, self._settings):
+            self._past = None
+            other = self._attempt(self._kinds[1], best.outcome, progress, interrupted)
+            best = other if other and is_better(other.outcome, best.outcome) else best
+        return self._solution(*best), INTERRUPTED if interrupted() else best.outcome.reason
+
+    def _attempt(
+        self, kind: str, rival: Outcome | None, progress: Callable[[Stage], None], interrupted: Callable[[], bool]
+    ) -> _Attempt | None:
+        """None if a short trial shows that it will not beat its rival."""
+        problem, past, before = self._problem, self._past, time.monotonic() - self._began
+        # Always through their stored form, so that a solution has the same values before and after it is stored.
+        data = (
+            past.features if past else as_data((patch_features if kind == PATCHES else features_of)(problem), problem)
+        )
+        features = from_data(data, problem)
+        system, first = lower(problem, features).system, len(self._history)
+        accuracy, loop = self._accuracy_for(system), self._loop(kind, system, before * bool(rival), interrupted)
+        if past and past.start:
+            self._store(data, loop)  # there may be no further stage, and the stored solution is to be replaced
         for now in loop.stages():
-            self._history.append(
-                replace(now.stage, seconds=earlier + now.stage.seconds, error=accuracy.worst(now.ansatz))
-            )
+            stage = replace(now.stage, index=len(self._history), seconds=self._earlier + before + now.stage.seconds)
+            stage = replace(stage, steps=stage.steps + (self._history[first - 1].steps if rival else 0))
+            self._history.append(replace(stage, error=accuracy.worst(now.ansatz)))
             kept = now.samples[:: 1 + now.samples.numel() // _NUMBERS_KEPT_A_STAGE]
             self._stage_samples.append(kept.to("cpu", copy=True))
-            self._store(loop.checkpoint())
+            if not rival or rival.verdict.status == "failed":  # a trial must not take the place of a usable answer
+                self._store(data, loop)
             progress(self._history[-1])
+            if rival and is_outclassed(self._history[first:], rival):
+                return None
         outcome = loop.outcome()
-        if self._start_samples is not None and not len(outcome.samples):  # no stage has bettered the stored network
-            outcome = replace(outcome, samples=self._start_samples.to(self.device))
-        referred = reference_errors(problem, system, outcome.ansatz)
-        errors, by_distance = accuracy.errors(outcome.ansatz)
-        versions = {package: version(package) for package in ("pdedsl", "torch", "sympy", "numpy", "lark")}
-        solution = Solution(
+        if past and past.start_samples is not None and not len(outcome.samples):  # no stage has bettered the stored one
+            outcome = replace(outcome, samples=past.start_samples)
+        return _Attempt(features, system, outcome)
+
+    def _accuracy_for(self, system: System) -> Accuracy:
+        settings = self._settings
+        if not self._accuracy:
+            self._accuracy = Accuracy(
+                self._problem, system, Random(settings.seed, self.device, getattr(torch, settings.dtype))
+            )
+        return self._accuracy.reading(system)
+
+    def _loop(self, kind: str, system: System, used: float, interrupted: Callable[[], bool]) -> Loop | PatchLoop:
+        settings, past = self._settings, self._past
+        settings = (
+            settings if settings.max_time is None else replace(settings, max_time=max(0, settings.max_time - used))
+        )
+        last = self._history[-1] if past and self._history else None
+        if kind == PATCHES:
+            earlier = (past.patch_state, past.patch_start) if past else (None, None)
+            return PatchLoop(system, structure_of(self._problem), settings, self.device, interrupted, *earlier, last)
+        state, start = (past.state, past.start) if past else (None, None)
+        return Loop(system, settings, self.device, self._ranks, interrupted, state, start, last)
+
+    def _solution(self, features: Features, system: System, outcome: Outcome) -> Solution:
+        problem, ansatz = self._problem, outcome.ansatz
+        referred = reference_errors(problem, system, ansatz)
+        errors, by_distance = self._accuracy_for(system).errors(ansatz)
+        note = "" if ansatz.kind == PATCHES else note_on_features(problem)
+        return Solution(
             problem=problem,
-            settings=replace(settings, device=self.device.type),
+            settings=replace(self._settings, device=self.device.type),
             features=features,
-            ansatz=outcome.ansatz,
+            ansatz=ansatz,
             samples=outcome.samples,
             history=self._history,
             status=outcome.verdict.status,
-            message="\n".join(filter(None, [outcome.verdict.message, note_on_features(problem)])),
+            message="\n".join(filter(None, [outcome.verdict.message, note])),
             residual=outcome.residual,
             estimated_error=outcome.estimate.error,
             _inferred=_inferred(problem, outcome),
             noise=outcome.estimate.noise,
             errors=referred | errors,
-            measures=stated_errors(problem, system, outcome.ansatz) | beside_exact(problem, referred) | by_distance,
+            measures=stated_errors(problem, system, ansatz) | beside_exact(problem, referred) | by_distance,
             misses=outcome.misses,
             stage_samples=self._stage_samples,
-            versions=versions,
-            seconds=earlier + time.monotonic() - self._began,
+            versions={package: version(package) for package in ("pdedsl", "torch", "sympy", "numpy", "lark")},
+            seconds=self._earlier + time.monotonic() - self._began,
         )
-        return solution, outcome.reason
 
-    def _store(self, state: Checkpoint | None) -> None:
-        if (folder := self._folder) and state:
+    def _store(self, features: dict[str, Any], loop: Loop | PatchLoop) -> None:
+        if (folder := self._folder) and (state := loop.checkpoint()):
             resumption = Resumption(
                 *self._model,
                 settings=asdict(self._settings),
-                features=self._features,
+                features=features,
                 history=self._history,
                 stage_samples=self._stage_samples,
-                state=state,
-                start_samples=self._start_samples,
+                state=state if isinstance(state, Checkpoint) else None,
+                patch_state=None if isinstance(state, Checkpoint) else state,
+                start_samples=self._past.start_samples if self._past else None,
             )
             self._ranks.led(lambda: write_checkpoint(folder, resumption))
 

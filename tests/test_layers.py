@@ -16,9 +16,10 @@ import pdedsl
 # From the lowest to the highest. `__init__` is the package's own face.
 ORDERS = {
     "pdedsl": "errors support settings tables problem language engine lowering accuracy result report storage "
-    "solution solving residuals bench testing __init__ cli __main__",
+    "solution choosing solving residuals bench testing __init__ cli __main__",
     "pdedsl.language": "syntax symbolic semantics checks model printing reading __init__",
-    "pdedsl.engine": "runtime taylor terms ansatz optimisers loss sampling balancing estimate strategy patches loop __init__",
+    "pdedsl.engine": "runtime taylor terms ansatz optimisers loss sampling balancing estimate strategy "
+    "patches loop __init__",
 }
 ROOT = Path(pdedsl.__file__).parents[1]
 MODULES = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in (ROOT / "pdedsl").rglob("*.py")}

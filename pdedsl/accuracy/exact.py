@@ -52,6 +52,11 @@ class Accuracy:
         self._proposal = annealed(proposal, lambda draw: log_square(self._exact(draw.points)), random)
         self._few = self._proposal.draw(_FEW_POINTS, random)
 
+    def reading(self, system: System) -> "Accuracy":
+        """Of an ansatz for the same problem that may have other features."""
+        self._system = system
+        return self
+
     def worst(self, ansatz: Ansatz) -> float:
         """The largest relative L2 error among the fields, from a few points that stay the same."""
         return max(error.relative_l2 for error in self._at(self._few, ansatz)[0].values()) if self._names else math.nan

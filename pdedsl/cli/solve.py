@@ -1,5 +1,6 @@
 """`pdedsl solve`"""
 
+import math
 import os
 import shlex
 import sys
@@ -78,12 +79,16 @@ def _print_stage(stage: "Stage") -> None:
         f"stage {stage.index:3}  residual {stage.residual:.1e}  {stage.seconds:5.1f} s  "
         f"{stage.steps:5} steps  {stage.weights:5} weights  {stage.points:6} points"
     )
+    line += f"  estimated error {stage.estimate:.1e}" * (stage.estimate < math.inf)
+    line += f"  at time {stage.time:.4g}" * math.isfinite(stage.time)
+    line += f", about {stage.seconds_left:.0f} s to go" * math.isfinite(stage.seconds_left)
     print(line, file=sys.stderr, flush=True)
 
 
 def _print_result(solution: "pdedsl.Solution", folder: Path, report: Path) -> None:
     reason = "" if solution.status == "failed" else f": {solution.message}"
     print(f"status {solution.status}, after {solution.seconds:.1f} s{reason}")
+    print(f"ansatz {solution.describe_ansatz()}")
     print(f"estimated relative L2 error {solution.estimated_error:.1e}, relative residual {solution.residual:.1e}")
     for name, error in solution.errors.items():
         spread = "" if name in solution.inferred else f" ± {error.standard_error:.0e}"

@@ -3,12 +3,14 @@
 from pdedsl.engine.ansatz.initialisation import Anchors, empty_network, glorot_network, widened
 from pdedsl.engine.ansatz.kinds import restored_ansatz
 from pdedsl.engine.ansatz.network import Network
+from pdedsl.engine.ansatz.patches import Patches
 from pdedsl.engine.ansatz.protocol import Ansatz
-from pdedsl.engine.estimate.records import Miss, Outcome, Stage
+from pdedsl.engine.estimate.records import Miss, Outcome, Snapshot, Stage
 from pdedsl.engine.loop import Loop
 from pdedsl.engine.loss.residuals import Batch, Points, evaluate, weighted_rows
+from pdedsl.engine.patches.loop import PatchCheckpoint, PatchLoop
 from pdedsl.engine.patches.structure import Interface, Structure
-from pdedsl.engine.runtime.budget import INTERRUPTED, Budget, allowance_for
+from pdedsl.engine.runtime.budget import INTERRUPTED, OUT_OF_TIME, Budget, allowance_for
 from pdedsl.engine.runtime.devices import computing_on, description, device_named
 from pdedsl.engine.runtime.random_numbers import Random
 from pdedsl.engine.runtime.ranks import ALONE, Ranks, launched_ranks
@@ -41,6 +43,7 @@ from pdedsl.engine.terms import (
 __all__ = [
     "ALONE",
     "INTERRUPTED",
+    "OUT_OF_TIME",
     "PRESETS",
     "Anchors",
     "Ansatz",
@@ -61,6 +64,9 @@ __all__ = [
     "Miss",
     "Network",
     "Outcome",
+    "PatchCheckpoint",
+    "PatchLoop",
+    "Patches",
     "Points",
     "Pointwise",
     "Proposal",
@@ -69,6 +75,7 @@ __all__ = [
     "Reduction",
     "Role",
     "Rule",
+    "Snapshot",
     "Stage",
     "Stored",
     "Structure",

@@ -11,14 +11,14 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from pdedsl.engine import Checkpoint, Network, Stage, Stored, restored, stored
+from pdedsl.engine import Checkpoint, Network, PatchCheckpoint, Patches, Stage, Stored, restored, stored
 from pdedsl.errors import InputError
 from pdedsl.problem import Problem
 from pdedsl.settings import Settings
 from pdedsl.storage.folders import CHECKPOINT, own_file, write_whole
 from pdedsl.storage.runs import FORMAT, RECORD, fingerprint, reading, refuse_if_newer
 
-ENGINE_VERSION = 2  # raise it with any change to the types in a `Resumption`, or to what they mean
+ENGINE_VERSION = 3  # raise it with any change to the types in a `Resumption`, or to what they mean
 _MAY_CHANGE = ("tol", "max_time", "stages", "device")
 
 
@@ -32,7 +32,13 @@ class Resumption:
     stage_samples: list[Tensor]
     state: Checkpoint | None = None
     start: Network | None = None  # where there is no state, a stored network to go on from
+    patch_state: PatchCheckpoint | None = None
+    patch_start: Patches | None = None
     start_samples: Tensor | None = None  # the interior points that such a network was trained on
+
+    @property
+    def kind(self) -> str:
+        return "patches" if self.patch_state or self.patch_start else "network"
 
     def settings_for(self, problem: Problem, given: Mapping[str, object]) -> Settings:
         """Refuses settings that would make it another solve."""

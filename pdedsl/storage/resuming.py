@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pdedsl.engine import Network, Patches
 from pdedsl.errors import InputError
 from pdedsl.problem import Problem
 from pdedsl.storage import format2, runs
@@ -51,6 +52,7 @@ def _rescued(folder: Path, problem: Problem) -> Resumption:
 
 def _from_network(problem: Problem, record: Mapping[str, Any], weights: Mapping[str, Tensor]) -> Resumption:
     trained = runs.trained_from(problem, record, weights)
+    ansatz = trained.ansatz.to(getattr(torch, trained.settings.dtype))
     missing = len(trained.history) - len(trained.stage_samples)
     return Resumption(
         model_sha256=record["model_sha256"],
@@ -59,6 +61,7 @@ def _from_network(problem: Problem, record: Mapping[str, Any], weights: Mapping[
         features=record["features"],
         history=trained.history,
         stage_samples=[*trained.stage_samples, *[trained.samples[:0]] * missing],
-        start=trained.ansatz.to(getattr(torch, trained.settings.dtype)),
+        start=ansatz if isinstance(ansatz, Network) else None,
+        patch_start=ansatz if isinstance(ansatz, Patches) else None,
         start_samples=trained.samples,
     )

@@ -1,6 +1,6 @@
 """Run folders: a solution as model text, JSON and safetensors. Opening one runs nothing that is stored in it.
 
-The record says all that the network is and is fed. Settings and history are kept for information, and no value
+The record says all that the trial function is and is fed. Settings and history are kept for information, and no value
 depends on them.
 """
 
@@ -20,7 +20,7 @@ from torch import Tensor
 
 from pdedsl import language
 from pdedsl.accuracy.exact import FieldError
-from pdedsl.engine import Miss, Network, Stage, evaluate
+from pdedsl.engine import Ansatz, Miss, Stage, evaluate, restored_ansatz
 from pdedsl.errors import InputError
 from pdedsl.lowering import lower_unknowns
 from pdedsl.lowering.features import Features
@@ -44,7 +44,7 @@ class Trained(NamedTuple):
     settings: Settings
     other_settings: dict[str, Any]
     features: Features
-    ansatz: Network
+    ansatz: Ansatz
     samples: Tensor
     history: list[Stage]
     stage_samples: list[Tensor]
@@ -56,8 +56,8 @@ def to_json(record: Any) -> str:
 
 
 def write_run(solution: Result, folder: Path, interrupted: bool = False) -> None:
-    problem, network = solution.problem, solution.ansatz
-    tensors = network.tensors() | {"samples": solution.samples}
+    problem, ansatz = solution.problem, solution.ansatz
+    tensors = ansatz.tensors() | {"samples": solution.samples}
     tensors |= {f"samples{index}": samples for index, samples in enumerate(solution.stage_samples)}
     record = {
         "format": FORMAT,
@@ -68,7 +68,7 @@ def write_run(solution: Result, folder: Path, interrupted: bool = False) -> None
         "overrides": dict(problem.overrides),
         "settings": solution.recorded_settings(),
         "features": as_data(solution.features, problem),
-        "architecture": network.architecture(),
+        "architecture": ansatz.architecture(),
         "interrupted": interrupted,
         "summary": solution.summary(),
         "history": [asdict(stage) for stage in solution.history],
@@ -135,17 +135,17 @@ def weights_in(folder: Path) -> dict[str, Tensor]:
 
 
 def trained_from(problem: Problem, record: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Trained:
-    features, network = from_data(record["features"], problem), Network.restored(record["architecture"], tensors)
-    if unused := [name for name in tensors if name not in network.tensors() and not name.startswith("samples")]:
+    features, ansatz = from_data(record["features"], problem), restored_ansatz(record["architecture"], tensors)
+    if unused := [name for name in tensors if name not in ansatz.tensors() and not name.startswith("samples")]:
         raise ValueError(f"the architecture leaves out {unused[0]!r}")
-    # A network that does not suit the model fails here, and not in use.
-    if len(features.axes) + len(features.extra) != len(network.centre):
-        raise ValueError("the network does not take these features")
-    evaluate(lower_unknowns(problem, features), network, tensors["samples"][:1].to(network.scale))
+    # One that does not suit the model fails here, and not in use.
+    if len(features.axes) + len(features.extra) != ansatz.feature_count:
+        raise ValueError("the weights do not take these features")
+    evaluate(lower_unknowns(problem, features), ansatz, tensors["samples"][:1].to(ansatz.scale))
     known = [each.name for each in fields(Stage)]
     history = [Stage(**{name: _number(stage[name]) for name in known if name in stage}) for stage in record["history"]]
     stage_samples = [tensors[name] for index in range(len(history)) if (name := f"samples{index}") in tensors]
-    return Trained(*_settings_from(record["settings"]), features, network, tensors["samples"], history, stage_samples)
+    return Trained(*_settings_from(record["settings"]), features, ansatz, tensors["samples"], history, stage_samples)
 
 
 def _settings_from(recorded: Mapping[str, object]) -> tuple[Settings, dict[str, Any]]:

@@ -77,6 +77,14 @@ class Network:
     def width(self) -> int:
         return max(self.blocks.shapes[name][0] for name in self.hidden)
 
+    @property
+    def feature_count(self) -> int:
+        return len(self.centre)
+
+    @property
+    def kind(self) -> str:
+        return "network"
+
     def holding(self, vector: Tensor) -> "Network":
         return replace(self, blocks=self.blocks.holding(vector))
 

@@ -21,6 +21,14 @@ class Ansatz(Protocol):
     def size(self) -> int:
         """The number of weights."""
 
+    @property
+    def feature_count(self) -> int:
+        """How many it is fed: inputs, and functions of them."""
+
+    @property
+    def kind(self) -> str:
+        """`network` or `patches`."""
+
     def jet(self, expression: Expression, points: Tensor) -> Tensor:
         """The fields in the expression's channels, (channel, point, field). Autograd and export can follow it."""
 

@@ -22,6 +22,9 @@ class Stage:
     variance: float = math.nan  # of the equations' squared residual over the collocation points, as the loss weights it
     cross_entropy: float = math.nan  # from the residual's density to the flow, if one was fitted in this stage
     error: float = math.nan  # the true relative L2 error of the worst field, given `exact`; the engine never sees it
+    estimate: float = math.nan  # of the error, if every stage makes one
+    time: float = math.nan  # that a march has reached
+    seconds_left: float = math.nan  # that it is expected to need
 
 
 @dataclass(frozen=True)
@@ -88,3 +91,4 @@ class Outcome:
     verdict: Verdict
     reason: str  # for stopping
     misses: dict[str, Miss]  # by label
+    is_certain: bool = False  # of a failure, that no other ansatz would do better

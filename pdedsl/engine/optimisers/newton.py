@@ -45,8 +45,9 @@ class Newton:
         must_stop: Callable[[], object] = lambda: False,
     ) -> Root[_Linearised]:
         """`length` measures a step from a vector."""
-        for count in range(1, self.most_linearisations + 1):
-            at, start, damping = linearise(vector), vector, 1.0
+        count = 0
+        while count < self.most_linearisations:
+            at, start, damping, count = linearise(vector), vector, 1.0, count + 1
             step = at.step(at.residual(vector))
             size = length(step, vector + step)
             while size > self.tolerance and damping >= self.least_damping:

@@ -24,6 +24,7 @@ from pdedsl.engine.taylor.jets import Channels, partial_channel
 from pdedsl.engine.terms import Expression, System, Term
 
 _NODES_A_BLOCK = 64  # of a mean
+_MOST_SAMPLES = 50_000
 _TABLE_ENTRIES = 500_000  # at once
 
 
@@ -70,6 +71,11 @@ class Collocation:
         for group in self.inside:
             volumes[group.sides[0].cells] = group.measures
         return volumes / volumes.sum()
+
+    def samples(self) -> Tensor:
+        """Of the interior points."""
+        points = torch.cat([group.points[group.shares > 0] for group in self.inside])
+        return points[:: 1 + len(points) // _MOST_SAMPLES].clone()
 
     def mean_squares(self, coefficients: Tensor) -> Tensor:
         """(cell, field). On a whole box the basis is orthonormal."""
@@ -138,7 +144,8 @@ class Collocation:
         return [orders[axis] for orders in self._structure.orders]
 
     def _moments(
-        self, points: np.ndarray, shares: np.ndarray, spans: Sequence[int], more: int) -> tuple[Tensor, Tensor]:
+        self, points: np.ndarray, shares: np.ndarray, spans: Sequence[int], more: int
+    ) -> tuple[Tensor, Tensor]:
         """Polynomials along the spanned axes, made orthonormal on each block's points in order of their degree.
 
         They have `more` degrees than the basis. A curve needs that, and then no moment at all is left out.
@@ -202,7 +209,7 @@ class Collocation:
         is_whole: bool = False,
         is_curved: bool = False,
     ) -> Group:
-        """`cells` is (block, side). Blocks that are whole boxes or faces have one rule, and share what follows from it."""
+        """`cells` is (block, side). Whole boxes or faces have one rule, and share what follows from it."""
         term, expression = (source, source.expression) if isinstance(source, Term) else (None, source)
         shares, some = weights / weights.sum(1, keepdims=True), slice(1 if is_whole else None)
         columns = points, normals, shares, weights.sum(1) / self._extent[list(spans)].prod()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import torch
@@ -67,7 +68,9 @@ class Layout:
     @property
     def setup_cost(self) -> float:
         """Of the geometry, the tables and this layout."""
-        return 3 * _ENTRY * self.pattern.slot_count * self.pattern.width + _CALL * (300 * len(self.rows) + 20 * self.pattern.block_count)
+        return 3 * _ENTRY * self.pattern.slot_count * self.pattern.width + _CALL * (
+            300 * len(self.rows) + 20 * self.pattern.block_count
+        )
 
     @property
     def merge_cost(self) -> float:
@@ -83,7 +86,7 @@ class Layout:
 
 
 class Linearisation:
-    """A step is a change of the coefficients. The Jacobian's own columns are in the units of the fields' local sizes."""
+    """A step is a change of the coefficients. The Jacobian's own columns are in the fields' local sizes."""
 
     def __init__(
         self, collocation: Collocation, layout: Layout, coefficients: Tensor, sizes: Tensor, budget: Budget
@@ -115,7 +118,7 @@ class Linearisation:
         )
         if not is_alike or collocation.groups[0].sides[0].tables is not before.groups[0].sides[0].tables:
             return False
-        pairs = zip(sum(_slopes(collocation, coefficients), []), sum(self._slopes, []), strict=True)
+        pairs = zip(chain(*_slopes(collocation, coefficients)), chain(*self._slopes), strict=True)
         if not all(torch.allclose(new, old, 1e-12, 0) for new, old in pairs):
             return False
         self.collocation = collocation

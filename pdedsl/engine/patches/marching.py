@@ -14,12 +14,14 @@ from torch import Tensor
 
 from pdedsl.engine.ansatz.legendre import Basis
 from pdedsl.engine.ansatz.patches import Patches, joined
+from pdedsl.engine.estimate.records import Amplification
 from pdedsl.engine.patches.collocation import Collocation
 from pdedsl.engine.patches.linearisation import Layout, Linearisation
 from pdedsl.engine.patches.mesh import FINEST, Mesh
 from pdedsl.engine.patches.refinement import first_tree
 from pdedsl.engine.patches.setting import Setting
 from pdedsl.engine.patches.solving import solved_on
+from pdedsl.engine.patches.stability import stability_of
 from pdedsl.engine.patches.transfer import projected
 from pdedsl.engine.patches.tree import Tree
 from pdedsl.engine.patches.windows import Window
@@ -32,6 +34,8 @@ class _Tuning:
     other_degrees: tuple[tuple[float, float], ...] = ((0, 0), (6, 0.8), (4, 0.8), (3, 0.5))
     first_share: float = 0.02  # of the span, for the first try at a window
     newton: float = 0.01  # Newton's tolerance, against the window's
+    samples: int = 200  # points that are kept of a window, to be shown
+    slack: float = 3.0  # on the tolerance, before a window is tried again
     most_tries: int = 40  # at one window
     most_forced: int = 12  # windows in a row that miss the tolerance and can be no shorter
     trusted: float = 0.05  # a relative error
@@ -55,6 +59,8 @@ class March:
     parts: list[Patches] = field(default_factory=list)  # in the order of the march
     last: Patches | None = None
     carried: Patches | None = None
+    samples: list[Tensor] = field(default_factory=list)  # of the collocation points
+    stability: Amplification | None = None  # of a window, if that is singular
     trusted_until: float | None = None
     forced: int = 0
     windows: int = 0
@@ -66,11 +72,13 @@ class March:
         system, sizes = setting.system, setting.scales.size
         start, end = system.low[system.space], system.high[system.space]
         length, expected = _TUNING.first_share * (end - start), sizes.minimum(earlier.scale) if earlier else sizes
-        return March(tolerance, start if system.arrow > 0 else end, length, expected, 0 * sizes, sizes.new_zeros(2, len(sizes)))
+        return March(
+            tolerance, start if system.arrow > 0 else end, length, expected, 0 * sizes, sizes.new_zeros(2, len(sizes))
+        )
 
     @property
     def is_stuck(self) -> bool:
-        return self.forced > _TUNING.most_forced
+        return self.forced > _TUNING.most_forced or bool(self.stability)
 
 
 class Marcher:
@@ -83,10 +91,14 @@ class Marcher:
             base, rate = (_TUNING.time_degrees if axis == self._time else _TUNING.other_degrees)[inputs - 1]
             degrees.append(round(base + rate * digits) + max(0, order - (1 if axis == self._time else 2)))
         self._basis, self._span = Basis(tuple(degrees)), system.high[self._time] - system.low[self._time]
-        self._stops = [system.low[self._time], *setting.structure.breaks[self._time], system.high[self._time]][:: system.arrow]
+        self._stops = [system.low[self._time], *setting.structure.breaks[self._time], system.high[self._time]][
+            :: system.arrow
+        ]
         self._shortest = FINEST * setting.rays.gap[self._time]
         others = [axis for axis in range(inputs) if axis != self._time]
-        self._tree = Tree.of_patches(march.last, system.low, system.high) if march.last else first_tree(setting.rays, others)
+        self._tree = (
+            Tree.of_patches(march.last, system.low, system.high) if march.last else first_tree(setting.rays, others)
+        )
         self._rows: tuple[Collocation, Layout] | None = None
         self._linearisation: Linearisation | None = None
         self._last_error = 0.0
@@ -97,22 +109,27 @@ class Marcher:
         return abs(self.march.time - self._stops[0]) / self._span if self.march.time != self._stops[-1] else 1.0
 
     def windows(self, most_bytes: float) -> Iterator[Window]:
-        """Until the end of time, or until it is stuck, too large or must stop. Windows that are tried again come too."""
+        """Until the end, or until it is stuck, too large or must stop. Windows that are tried again come too."""
         march, budget, tries = self.march, self._setting.budget, 0
         while self.done < 1 and not march.is_stuck and not budget.reason_to_stop():
             before, end = budget.spent, self._next_end()
             if 8 * self._laid_out(end)[1].pattern.entries > most_bytes:
                 return
             window = self._solved(end)
-            length, stretch, is_good = abs(end - march.time), window.stretch(), window.error <= march.tolerance
-            tree, shorter = window.next_tree(may_coarsen=is_good), max(self._shortest, length * stretch)
+            length, stretch, is_good = (
+                abs(end - march.time),
+                window.stretch(),
+                window.error <= _TUNING.slack * march.tolerance,
+            )
+            is_steady = self._setting.is_linear and 0.85 < stretch < 1.5  # the same length can use the same factor
+            tree, shorter = window.next_tree(is_good, is_steady), max(self._shortest, length * stretch)
             can_change = tree is not self._tree or shorter < 0.9 * length
             if is_good or not can_change or tries == _TUNING.most_tries:
                 self._accept(window, end)
                 march.forced, tries = 0 if window.error < 1e3 * march.tolerance else march.forced + 1, 0
-                # The same length can use the same factor.
-                is_kept = self._setting.is_linear and tree is self._tree and 0.85 < stretch < 1.5
-                march.length = march.length if is_kept else max(shorter, march.length * (stretch >= 1))
+                march.length = (
+                    march.length if is_steady and tree is self._tree else max(shorter, march.length * (stretch >= 1))
+                )
             else:
                 march.length, tries = min(length, shorter), tries + 1
             self._tree, march.steps = tree, march.steps + window.solved.steps
@@ -123,11 +140,13 @@ class Marcher:
         """Over the whole span. Beyond the time that was reached, the fields stay as they were."""
         march, arrow = self.march, self._setting.system.arrow
         march.parts = [joined(march.parts[::arrow], self._time)] if march.parts else []
-        rest = []
+        march.samples, rest = [torch.cat(march.samples)] if march.samples else [], []
         if self.done < 1:
             mesh = Mesh.of(self._setting.rays, self._tree.spanning(self._time, *sorted([march.time, self._stops[-1]])))
             collocation = Collocation(self._setting.system, mesh, self._basis, self._setting.scales.size)
-            rest = [replace(collocation.blank, coefficients=self._guess(collocation), offset=self._setting.scales.offset)]
+            rest = [
+                replace(collocation.blank, coefficients=self._guess(collocation), offset=self._setting.scales.offset)
+            ]
         return joined([*march.parts, *rest][::arrow], self._time)
 
     def _next_end(self) -> float:
@@ -139,7 +158,13 @@ class Marcher:
     def _laid_out(self, end: float) -> tuple[Collocation, Layout]:
         setting, span, last = self._setting, sorted([self.march.time, end]), self.march.last
         old = self._rows[0] if self._rows else None
-        if self._rows and old and old.mesh.tree is self._tree and bool(old.before) == bool(last) and not setting.structure.is_moving:
+        if (
+            self._rows
+            and old
+            and old.mesh.tree is self._tree
+            and bool(old.before) == bool(last)
+            and not setting.structure.is_moving
+        ):
             self._rows = old.moved(setting.system, old.mesh.spanning(self._time, *span), last), self._rows[1]
         else:
             self._linearisation = self._rows = None
@@ -171,7 +196,9 @@ class Marcher:
 
         sizes = march.last.scale if march.last else guessed
         tolerance = max(1e-14, _TUNING.newton * max(march.tolerance, _TUNING.newton * min(1, self._last_error)))
-        solved = solved_on(self._setting, self._rows, self._guess(collocation), sizes, measured, tolerance, self._linearisation)
+        solved = solved_on(
+            self._setting, self._rows, self._guess(collocation), sizes, measured, tolerance, self._linearisation
+        )
         self._linearisation = solved.at
         window = Window(solved, abs(end - march.time) / self._span, march.tolerance, tolerance, least)
         self._last_error = window.error
@@ -183,10 +210,18 @@ class Marcher:
         march.parts.append(patches)
         # What the lower solution cannot show is not carried, but stays in the sum.
         found = window.solved.indicators
-        hidden = (window.solved.unsettled + found.unseen.sum() + (found.defects * collocation.volumes.sqrt()).norm()) * patches.scale
+        hidden = (
+            window.solved.unsettled + found.unseen.sum() + (found.defects * collocation.volumes.sqrt()).norm()
+        ) * patches.scale
         errors = torch.hypot(collocation.norms(march.carried.coefficients), hidden).nan_to_num(math.inf)
         march.squares += window.share * torch.stack([collocation.norms(patches.coefficients), errors]).square()
         march.peaks = march.peaks.maximum(patches.scale)
         if march.trusted_until is None and (errors > _TUNING.trusted * march.peaks).any():
             march.trusted_until = march.time
+        # A field that no condition holds is free in every window, so a few windows tell.
+        if march.windows.bit_count() < 2 and window.error < march.tolerance:
+            stability = stability_of(window.solved.at, window.solved.at.residual(patches.coefficients))
+            march.stability = stability if stability.is_singular else None
+        points = collocation.samples()
+        march.samples.append(points[:: (1 + len(points) // _TUNING.samples) | 1].clone())
         march.time, march.windows = end, march.windows + 1

@@ -34,7 +34,10 @@ _TUNING = _Tuning()
 def first_tree(rays: Rays, axes: Sequence[int]) -> Tree:
     """With faces where formulas switch, and with the boxes round a hole no larger than a few times the hole."""
     tree, margin = Tree.of_box(rays.low, rays.high), FINEST * rays.gap
-    inner = [each[(each > tree.low[0, i] + margin[i]) & (each < tree.high[0, i] - margin[i])] for i, each in enumerate(rays.planes)]
+    inner = [
+        each[(each > tree.low[0, i] + margin[i]) & (each < tree.high[0, i] - margin[i])]
+        for i, each in enumerate(rays.planes)
+    ]
     if np.prod([len(inner[axis]) + 1 for axis in axes]) > _TUNING.most_first_boxes:
         inner = [np.array(each if len(each) <= _TUNING.most_breaks else ()) for each in rays.structure.breaks]
     for axis in axes:
@@ -122,7 +125,10 @@ def _at_ends(rays: Rays, edges: _Requests, bounds: np.ndarray, is_across: np.nda
         tips = bounds[:, end, axis]
         rows = np.isin(tips, rays.planes[axis]) & (tips > rays.low[axis]) & (tips < rays.high[axis])
         places, targets = edges.places[rows], edges.targets[rows]
-        places[:, :, axis], targets[:, axis] = tips[rows, None] + rays.gap[axis] * np.array([-1, 1]), targets.min(1, initial=np.inf)
+        places[:, :, axis], targets[:, axis] = (
+            tips[rows, None] + rays.gap[axis] * np.array([-1, 1]),
+            targets.min(1, initial=np.inf),
+        )
         yield _Requests(places, targets)
 
 
@@ -136,9 +142,15 @@ def _by_the_loss(
     most: np.ndarray,
 ) -> _Requests:
     """A cell is halved, unless its loss lies at one place."""
-    centres, spreads, is_sharp = (each.cpu().numpy()[cells] for each in (found.centres, found.spreads, found.is_concentrated))
+    centres, spreads, is_sharp = (
+        each.cpu().numpy()[cells] for each in (found.centres, found.spreads, found.is_concentrated)
+    )
     rays, bounds, widths, along = mesh.rays, mesh.cells.bounds[cells], mesh.widths[cells], np.arange(wanted.shape[1])
-    foci, is_sharp, is_space = bounds.mean(1) + centres * widths / 2, is_sharp & np.isin(along, axes), along < rays.system.space
+    foci, is_sharp, is_space = (
+        bounds.mean(1) + centres * widths / 2,
+        is_sharp & np.isin(along, axes),
+        along < rays.system.space,
+    )
     # Where planes of the problem meet, it is enough that the loss leans that way.
     leaning = np.where(is_sharp, foci, np.where(centres > 0, bounds[:, 1], bounds[:, 0]))
     planes = np.stack([_nearest(leaning[:, axis], rays.planes[axis]) for axis in along], 1)
@@ -193,7 +205,11 @@ def _split_down(mesh: Mesh, places: np.ndarray, targets: np.ndarray) -> Tree:
         cuts = np.where(abs(nearest - cuts) < _TUNING.snap * widths, nearest, cuts)
         halves = low[leaves].repeat(2, 0), high[leaves].repeat(2, 0)
         halves[0][2 * each + 1, axes] = halves[1][2 * each, axes] = cuts
-        tree, low, high = tree.split(leaves, axes, cuts), np.concatenate([low, halves[0]]), np.concatenate([high, halves[1]])
+        tree, low, high = (
+            tree.split(leaves, axes, cuts),
+            np.concatenate([low, halves[0]]),
+            np.concatenate([high, halves[1]]),
+        )
         which, nodes = which.repeat(2), tree.children[nodes].ravel()
 
 

@@ -58,9 +58,10 @@ class Setting:
         return all(term.is_linear for term in self.system.terms)
 
     @property
-    def on_narrow_features(self) -> list[Validation]:
+    def fresh(self) -> list[Validation]:
+        """To look for what a mesh misses. A window holds so few of them that only those on narrow features tell."""
         each = zip(self.validations, self.narrow.subdivisions, strict=True)
-        return [validation for validation, narrow in each if narrow and validation.term.site_count == 1]
+        return [own for own, narrow in each if own.term.site_count == 1 and (narrow or not self.system.arrow)]
 
     def sizes(self, variations: Tensor) -> Tensor:
         """Of the fields, from how much each is seen to vary."""

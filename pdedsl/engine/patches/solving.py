@@ -73,6 +73,8 @@ def solved_on(
         coefficients, at, left, steps = Newton(tolerance).root(linearise, guess, length, budget.reason_to_stop)
     if not coefficients.isfinite().all():
         coefficients, left = guess, math.inf
-    patches = replace(collocation.blank, coefficients=coefficients, offset=setting.scales.offset, scale=measured(coefficients))
-    fresh = setting.on_narrow_features if collocation.system is setting.system else ()
+    patches = replace(
+        collocation.blank, coefficients=coefficients, offset=setting.scales.offset, scale=measured(coefficients)
+    )
+    fresh = setting.fresh if collocation.system is setting.system else ()
     return Solved(patches, at, left, steps, fresh)

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from pdedsl.engine.ansatz.legendre import DEGREES_IN_TAIL, Basis
 from pdedsl.engine.ansatz.patches import Patches
-from pdedsl.engine.optimisers.newton import Newton
 from pdedsl.engine.patches.collocation import Collocation
 from pdedsl.engine.patches.linearisation import Layout
 from pdedsl.engine.patches.mesh import Mesh
@@ -87,10 +86,16 @@ class Plan:
         degrees = tuple(_TUNING.first_degrees[len(axes) - 1] + max(0, int(order) - 2) for order in orders)
         return Plan(first_tree(setting.rays, axes), degrees)
 
+    @staticmethod
+    def of_patches(setting: Setting, patches: Patches) -> "Plan":
+        tree = Tree.of_patches(patches, setting.system.low, setting.system.high)
+        return Plan(tree, tuple(patches.exponents.amax(1).tolist()))
+
 
 def laid_out(setting: Setting, system: System, plan: Plan) -> tuple[Collocation, Layout]:
     collocation = Collocation(system, Mesh.of(setting.rays, plan.tree), Basis(plan.degrees), setting.scales.size)
-    return collocation, Layout(collocation)
+    setting.budget.spent += (layout := Layout(collocation)).setup_cost
+    return collocation, layout
 
 
 def level_on(setting: Setting, rows: tuple[Collocation, Layout], start: Patches | None, tolerance: float) -> Level:
@@ -103,7 +108,9 @@ def level_on(setting: Setting, rows: tuple[Collocation, Layout], start: Patches 
     def measured(coefficients: Tensor) -> Tensor:
         return setting.sizes(variations_of(collocation, coefficients, offset))
 
-    return Level(setting, solved_on(setting, rows, guess, start.scale if start else setting.scales.size, measured, tolerance))
+    return Level(
+        setting, solved_on(setting, rows, guess, start.scale if start else setting.scales.size, measured, tolerance)
+    )
 
 
 def next_plan(level: Level, tol: float, caution: float = 1.0) -> Plan | None:

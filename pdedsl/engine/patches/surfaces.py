@@ -51,7 +51,9 @@ def _faces(mesh: Mesh, axis: int, counts: tuple[int, ...], locate: Locate) -> It
     # Where a curved boundary just touches a face, rounding makes a speck of that face look like boundary.
     is_real = (cells[:, 1] >= 0) | ~pieces.is_cut | np.isin(pieces.bounds[:, 0, axis], rays.boundary_planes(axis))
     for is_whole in (True, False):
-        blocks = (pieces.is_cut != is_whole) & shares.any(1) & (cells[:, 0] >= 0) & (is_real | (axis >= rays.system.space))
+        blocks = (
+            (pieces.is_cut != is_whole) & shares.any(1) & (cells[:, 0] >= 0) & (is_real | (axis >= rays.system.space))
+        )
         if blocks.any():
             yield Surface(axis, is_whole, points, normals, areas, cells, crossed).where(blocks)
 

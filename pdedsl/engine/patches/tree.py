@@ -25,11 +25,18 @@ class Tree:
     @staticmethod
     def of_patches(patches: Patches, low: Sequence[float], high: Sequence[float]) -> "Tree":
         axes, cuts, children = (each.cpu().numpy() for each in (patches.axes, patches.cuts, patches.children))
-        tree = Tree(np.tile(low, (len(axes), 1)).astype(float), np.tile(high, (len(axes), 1)).astype(float), axes, children)
+        tree = Tree(
+            np.tile(low, (len(axes), 1)).astype(float), np.tile(high, (len(axes), 1)).astype(float), axes, children
+        )
         for nodes in tree.generations:
             parents = nodes[~tree.is_leaf[nodes]]
-            tree.low[children[parents]], tree.high[children[parents]] = tree.low[parents, None], tree.high[parents, None]
-            tree.high[children[parents, 0], axes[parents]] = tree.low[children[parents, 1], axes[parents]] = cuts[parents]
+            tree.low[children[parents]], tree.high[children[parents]] = (
+                tree.low[parents, None],
+                tree.high[parents, None],
+            )
+            tree.high[children[parents, 0], axes[parents]] = tree.low[children[parents, 1], axes[parents]] = cuts[
+                parents
+            ]
         return tree
 
     def __len__(self) -> int:

@@ -1,4 +1,4 @@
-"""One window of time: its solve, its error against each field's own size, and the window and mesh that should follow."""
+"""One window of time: its error against each field's own size, and the window and mesh that should follow."""
 
 import math
 from dataclasses import dataclass
@@ -48,11 +48,15 @@ class Window:
         """The error so far: that at the window's start, as the linearised equations carry it, and the window's own."""
         at, error = self.solved.at, self.solved.indicators.error
         if before:
-            shifts = [error.new_zeros(*group.shares.shape, group.expression.components) for group in at.collocation.groups]
+            shifts = [
+                error.new_zeros(*group.shares.shape, group.expression.components) for group in at.collocation.groups
+            ]
             for group, shift in zip(at.collocation.groups, shifts, strict=True):
                 if group.kind == Kind.START:
                     points = group.points.flatten(0, 1)
-                    shift -= group.expression.evaluate(before.jet(group.expression, points), points[:, :0]).view_as(shift)
+                    shift -= group.expression.evaluate(before.jet(group.expression, points), points[:, :0]).view_as(
+                        shift
+                    )
             error = error + at.step(at.weighted(shifts), 1e-2)
         return self.solved.patches.holding(error)
 
@@ -66,19 +70,22 @@ class Window:
         factor = room ** (1 / (2 if is_rough else collocation.basis.degrees[collocation.system.space] - 1))
         return min(_TUNING.most_growth, max(1 / _TUNING.most_shrinking, factor))
 
-    def next_tree(self, may_coarsen: bool) -> Tree:
+    def next_tree(self, may_coarsen: bool, is_steady: bool) -> Tree:
         """The very same object, if nothing is to change."""
         collocation, found = self.solved.at.collocation, self.solved.indicators
-        mesh, axes = collocation.mesh, [axis for axis in range(len(collocation.basis.degrees)) if axis != collocation.system.space]
+        mesh, axes = (
+            collocation.mesh,
+            [axis for axis in range(len(collocation.basis.degrees)) if axis != collocation.system.space],
+        )
         if not axes or self.solved.unsettled > max(1e-3, self.tolerance):
             return mesh.tree
         shares = self._parts[:, axes].sum(1) * wanted_axes(mesh, found.tails.cpu().numpy(), axes).any(1)
         tree, excess = mesh.tree, shares.sum() / (_TUNING.aim * max(self.tolerance, self.error / 3))
-        if excess > 2:
+        if excess > 1.5:
             tree = refined(mesh, found, marked_cells(found, shares, excess) * excess * shares / shares.max(), axes)
         parents = self._mergeable(tree) if may_coarsen else []
         # A new mesh costs a new factor, which a few cells less do not repay.
-        is_worth = len(parents) > (0 if len(tree) > len(mesh.tree) else len(mesh) / 10)
+        is_worth = len(parents) > (0 if len(tree) > len(mesh.tree) or not is_steady else len(mesh) / 10)
         return tree.merged(np.array(parents)) if is_worth else tree if len(tree) > len(mesh.tree) else mesh.tree
 
     def _mergeable(self, tree: Tree) -> list[int]:
@@ -99,7 +106,9 @@ class Window:
         """Of the error, (cell, axis)."""
         found = self.solved.indicators
         shares = found.defects * self._weights
-        shares = shares * (self.error / shares.sum() - found.unseen.sum() * self._to_relative / shares.sum()).nan_to_num(0, 0, 0)
+        shares = shares * (
+            self.error / shares.sum() - found.unseen.sum() * self._to_relative / shares.sum()
+        ).nan_to_num(0, 0, 0)
         by_axis = (found.tails / found.tails.sum(1, keepdim=True)).nan_to_num(0)
         return ((shares + found.unseen * self._to_relative)[:, None] * by_axis).cpu().numpy()
 

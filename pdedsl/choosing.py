@@ -1,0 +1,68 @@
+"""Chooses between patches and a neural network: from the problem's structure, and then by trial."""
+
+import math
+from collections.abc import Collection, Sequence
+
+from pdedsl.engine import INTERRUPTED, OUT_OF_TIME, Outcome, Stage
+from pdedsl.errors import InputError
+from pdedsl.problem import AtRows, Problem
+from pdedsl.settings import Settings
+
+PATCHES, NETWORK = "patches", "network"
+
+_MOST_INPUTS, _MOST_FOR_PATCHES_FIRST = 4, 3
+_OF_NETWORKS = "sampler", "optimizer", "points", "width", "depth", "epochs", "batch"
+_GOOD_ENOUGH = 3e-6  # an estimated error at which the other kind is not tried
+_TRIAL_STAGES = 6
+_CATCH_UP = 100  # how far a residual may be above the rival's error, and still be trained on
+
+
+def kinds_for(problem: Problem, settings: Settings, given: Collection[str], ranks: int, begun: str | None) -> list[str]:
+    """In the order in which to try them. `given` names the settings that were, and `begun` is a resumed run's kind."""
+    obstacle = _obstacle_to_patches(problem, settings, () if begun else given, ranks)
+    if obstacle and PATCHES in (settings.network, begun):
+        raise InputError(f"patches {obstacle}; a network does" + ", as `auto` would choose" * (not begun))
+    if settings.network == PATCHES:
+        return [PATCHES]
+    if obstacle or settings.network != "auto" or begun == NETWORK:
+        return [NETWORK]
+    return [PATCHES, NETWORK] if begun or len(problem.inputs) <= _MOST_FOR_PATCHES_FIRST else [NETWORK, PATCHES]
+
+
+def _obstacle_to_patches(problem: Problem, settings: Settings, given: Collection[str], ranks: int) -> str | None:
+    if len(problem.inputs) > _MOST_INPUTS:
+        return f"do not take more than {_MOST_INPUTS} inputs"
+    if problem.inferred or any(isinstance(term.place, AtRows) for term in problem.terms):
+        return "do not take `data` or `infer`"
+    if ranks > 1:
+        return "do not share a solve among ranks"
+    own = [name for name in _OF_NETWORKS if name in given]
+    own += (
+        f"{name} {value}"
+        for name in ("preset", "dtype")
+        if (value := getattr(settings, name)) != getattr(Settings, name)
+    )
+    return f"do not take the setting {own[0]}" if own else None
+
+
+def wants_another(first: Outcome, settings: Settings) -> bool:
+    if first.reason in (INTERRUPTED, OUT_OF_TIME) or first.is_certain or settings.stages:
+        return False
+    return first.verdict.status == "failed" or first.estimate.error > max(settings.tol, _GOOD_ENOUGH)
+
+
+def is_outclassed(trial: Sequence[Stage], rival: Outcome) -> bool:
+    """Each time that it has doubled its stages, a trial must have come ten times nearer."""
+    if rival.verdict.status == "failed" or len(trial) <= _TRIAL_STAGES:
+        return False
+    reached = min(stage.residual if math.isnan(stage.estimate) else stage.estimate for stage in trial)
+    return reached > rival.estimate.error * max(3, _CATCH_UP * (_TRIAL_STAGES / len(trial)) ** math.log2(10) * 10)
+
+
+def is_better(second: Outcome, first: Outcome) -> bool:
+    """Of two failures the network's is taken, since it tries more starts before it names a cause."""
+    if first.verdict.status == second.verdict.status == "failed":
+        return second.is_certain or second.ansatz.kind == NETWORK
+    return first.verdict.status == "failed" or (
+        second.verdict.status != "failed" and second.estimate.error < first.estimate.error
+    )

@@ -1,0 +1,58 @@
+"""A solution on patches over the whole domain, what is known of its error, and how much work that error is worth."""
+
+import math
+from dataclasses import dataclass, replace
+
+from torch import Tensor
+
+from pdedsl.engine.ansatz.patches import Patches
+from pdedsl.engine.estimate.records import Amplification
+from pdedsl.engine.loss.residuals import evaluate
+from pdedsl.engine.patches.setting import Setting
+from pdedsl.engine.runtime.budget import allowance_for
+from pdedsl.settings import Settings
+
+
+@dataclass(frozen=True)
+class _Tuning:
+    least_work: float = 1.5e12  # about half a minute, once the error is under `enough`
+    enough: float = 1e-6
+    growth: float = 1.65  # of the work, for each digit that is missing
+    most_work: float = 2.5e13
+    meaningful: float = 0.1  # an error under which an estimate can be held against what came next
+    most_distrust: float = 30.0
+
+
+_TUNING = _Tuning()
+MOST_WORK = _TUNING.most_work
+
+
+@dataclass(frozen=True)
+class Answer:
+    patches: Patches
+    samples: Tensor  # some of the interior collocation points
+    errors: list[float]  # relative L2, of each field
+    references: list[float]  # what those are relative to
+    residual: float  # of the weighted rows, against that of constant fields
+    stability: Amplification | None = None
+    trouble: str | None = None  # why it is wrong, if that is known for certain
+
+    @property
+    def error(self) -> float:
+        return max(self.errors)
+
+    def allowance(self, settings: Settings) -> float:
+        """Effort follows need."""
+        missing = math.log10(min(1, max(self.error, _TUNING.enough)) / _TUNING.enough)
+        usual = min(_TUNING.most_work, _TUNING.least_work * _TUNING.growth**missing)
+        return allowance_for(usual, settings.tol, settings.max_time)
+
+    def after(self, earlier: "Answer | None", setting: Setting) -> "Answer":
+        """The change shows how wrong the earlier answer was. If its estimate fell short, so may this one."""
+        if not earlier or not 0 < earlier.error < _TUNING.meaningful or self.error > earlier.error:
+            return self
+        draw = next(each.draw for each in setting.validations if each.term.interior)
+        old, new = (evaluate(setting.system.values, each.patches, draw.points) for each in (earlier, self))
+        change = (draw.log_weights.exp() @ (new - old).square()).sqrt() / new.new_tensor(self.references)
+        distrust = min(_TUNING.most_distrust, max(1, float(change.nan_to_num(0).max()) / earlier.error))
+        return replace(self, errors=[distrust * error for error in self.errors])

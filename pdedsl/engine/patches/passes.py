@@ -1,0 +1,159 @@
+"""Marches through time more than once: loosely, to learn how errors grow, and then as tightly as is needed."""
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+
+from pdedsl.engine.patches.answers import MOST_WORK, Answer
+from pdedsl.engine.patches.levels import STALLED, TOO_LARGE, USED_UP
+from pdedsl.engine.patches.marching import March, Marcher
+from pdedsl.engine.patches.setting import Setting
+from pdedsl.engine.runtime.budget import allowance_for
+from pdedsl.engine.runtime.hardware import hardware_of
+from pdedsl.settings import Settings
+
+
+@dataclass(frozen=True)
+class _Tuning:
+    # By the number of inputs.
+    first_tolerances: tuple[float, ...] = (1e-7, 1e-4, 1e-3, 1e-2)
+    growths: tuple[float, ...] = (1.15, 1.45, 2.8, 4.0)  # of the work with each digit, until it has been measured
+    finest: float = 1e-14
+    margin: float = 0.25  # of the tolerance that is aimed at
+    least_digits: float = 0.7  # that a pass must gain
+    overrun: float = 1.3  # of the allowance, for a pass that has begun
+    stage_work: float = 1e11  # between two reports, or a tenth of all so far
+    blown_up: float = 1e4  # times the size that the data suggests
+
+
+_TUNING = _Tuning()
+
+
+@dataclass
+class PassRecord:
+    tolerance: float
+    error: float  # infinite, for one that was given up
+    work: float
+    profile: list[tuple[float, float]]  # the share of the span, and the work up to there
+
+
+@dataclass
+class Passes:
+    """All that is needed to go on."""
+
+    done: list[PassRecord] = field(default_factory=list)
+    march: March | None = None
+    profile: list[tuple[float, float]] = field(default_factory=list)
+    steps: int = 0
+
+
+@dataclass
+class Marches:
+    """`answers` gives the best one now and then, and ends with the reason for stopping."""
+
+    setting: Setting
+    settings: Settings
+    best: Answer | None
+    state: Passes
+    work_left: float = math.nan  # in this pass
+
+    @property
+    def steps(self) -> int:
+        return self.state.steps + (self.state.march.steps if self.state.march else 0)
+
+    def answers(self) -> Generator[Answer, None, str]:
+        state, budget = self.state, self.setting.budget
+        while True:
+            usual = (
+                self.best.allowance(self.settings) if self.best and state.done else allowance_for(MOST_WORK, 1, None)
+            )
+            budget.allowance = max(usual, budget.allowance * bool(self.settings.max_time))
+            budget.reason_to_stop()  # which brings a time limit's forecast up to date
+            if not state.march:
+                if isinstance(tolerance := self._next_tolerance(), str):
+                    return budget.cut_short or tolerance
+                state.march, state.profile = March.first(self.setting, tolerance, self.best and self.best.patches), []
+            budget.allowance *= _TUNING.overrun if state.done else 1
+            marcher = Marcher(self.setting, state.march)
+            work = yield from self._marched(marcher)
+            answer = self._answer(marcher)
+            if not state.done or (marcher.done == 1 and self.best and not answer.error > self.best.error):
+                self.best = answer.after(self.best if state.done else None, self.setting)
+            assert self.best
+            if budget.cut_short and marcher.done < 1:
+                yield self.best
+                return budget.cut_short
+            state.done.append(PassRecord(state.march.tolerance, answer.error, work, state.profile))
+            state.steps, state.march, self.work_left = self.steps, None, math.nan
+            yield self.best
+            if self.best.error == math.inf and len(state.done) == 1 and marcher.done < 1:
+                return budget.reason_to_stop() or (STALLED if marcher.march.is_stuck else TOO_LARGE)
+
+    def _marched(self, marcher: Marcher) -> Generator[Answer, None, float]:
+        """Gives the work of the whole pass, or what it would have been."""
+        march, budget, state = marcher.march, self.setting.budget, self.state
+        earlier, reported = next((each for each in reversed(state.done) if each.error < math.inf), None), budget.spent
+        for _ in marcher.windows(hardware_of(self.setting.scales.size).memory / 2):
+            state.profile.append((marcher.done, march.work))
+            done = (
+                float(np.interp(marcher.done, *zip(*earlier.profile, strict=True))) / earlier.work
+                if earlier
+                else marcher.done
+            )
+            self.work_left = march.work * (1 / done - 1) if done else math.nan
+            if earlier and done > 0.15 and self.work_left > 1.5 * budget.left:
+                break
+            if budget.spent - reported > max(_TUNING.stage_work, reported / 10) and marcher.done < 1:
+                self.best, reported = self.best if state.done else self._answer(marcher), budget.spent
+                assert self.best
+                yield self.best
+        return march.work + (self.work_left if marcher.done < 1 and self.work_left > 0 else 0)
+
+    def _next_tolerance(self) -> float | str:
+        """Or the reason why no further pass is worth making."""
+        done, index = self.state.done, len(self.setting.system.low) - 1
+        if not done or not self.best:
+            return min(1e-2, max(_TUNING.first_tolerances[index], _TUNING.margin * self.settings.tol))
+        whole = [each for each in done if each.error < math.inf] or done[:1]
+        last, growth = whole[-1], _TUNING.growths[index]
+        if len(whole) > 1 and last.error > whole[-2].error / 3 and last.error < 1:
+            return STALLED
+        if len(done) > 1:
+            other = done[-2] if done[-1] is last else done[-1]
+            growth = max(growth**0.5, (last.work / other.work) ** (1 / math.log10(other.tolerance / last.tolerance)))
+        needed = math.log10(min(1e12, self.best.error) / (_TUNING.margin * max(self.settings.tol, 1e-16)))
+        floor = max(
+            [_TUNING.finest, *(each.tolerance * 10 for each in done if each.error == math.inf and each is not last)]
+        )
+        affordable = math.log(max(self.setting.budget.left, 1) / last.work, growth)
+        digits = min(max(needed, _TUNING.least_digits), affordable, math.log10(last.tolerance / floor))
+        if digits < _TUNING.least_digits:
+            return USED_UP if affordable < _TUNING.least_digits else STALLED
+        return last.tolerance / 10**digits
+
+    def _answer(self, marcher: Marcher) -> Answer:
+        march, system, patches = marcher.march, self.setting.system, marcher.solution()
+        norms, errors = march.squares.sqrt()
+        references = self.setting.references(norms, norms, errors)
+        relative = (errors / references).nan_to_num(0, math.inf) + (math.inf if marcher.done < 1 else 0)
+        name, trouble = system.inputs[system.space], None
+        if (
+            march.is_stuck
+            and (march.peaks > _TUNING.blown_up * (self.setting.scales.size + patches.offset.abs())).any()
+        ):
+            grown = system.names[int((march.peaks / self.setting.scales.size).argmax())]
+            trouble = f"the solution blows up: `{grown}` grows without bound near {name} = {march.time:.6g}\n"
+            trouble += "End the span before then."
+        elif marcher.done < 1 and not march.is_stuck and march.trusted_until is None:
+            trouble = f"not solved: the solve ended at {name} = {march.time:.6g}, and can be trusted only up to "
+            trouble += "there\nResume it with a time limit, or shorten the span."
+        elif march.trusted_until is not None and march.tolerance < 1e-6 and not march.is_stuck:
+            trouble = (
+                f"errors grow so fast that the solution can be trusted only up to {name} = {march.trusted_until:.4g}\n"
+                "The problem is chaotic or unstable; shorten the span."
+            )
+        samples = torch.cat([patches.low[:0], *march.samples])
+        return Answer(patches, samples, relative.tolist(), references.tolist(), 0.0, march.stability, trouble)

@@ -1,0 +1,43 @@
+"""The stability constant sup |v|/|Jv| of the rows on a mesh, by inverse iteration with their factor."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from pdedsl.engine.estimate.records import Amplification
+from pdedsl.engine.patches.linearisation import Linearisation
+
+_ITERATIONS = 2
+_LARGE, _SINGULAR = 1e5, 1e10  # constants
+_MOST_GROWTH = 30  # with two more degrees; a mode that is still converging to a null vector grows more
+
+
+def stability_of(at: Linearisation, residual: Tensor) -> Amplification:
+    """Its error is in the fields' sizes: that of a residual which lies along the worst mode as much as by chance."""
+    constant, sizes = _worst_mode(at, is_lower=False)
+    is_settled = constant < _LARGE or constant < _MOST_GROWTH * _worst_mode(at, is_lower=True)[0]
+    error = constant * float(residual.norm()) / math.sqrt(max(1e4, len(residual)))
+    return Amplification(
+        constant, error, is_settled, constant > _SINGULAR or not is_settled, False, sizes, removable=0.0
+    )
+
+
+def _worst_mode(at: Linearisation, is_lower: bool) -> tuple[float, list[float]]:
+    collocation, factor = at.collocation, at.lower_factor if is_lower else at.factor
+    local, like = at.weights.local_sizes[..., None], collocation.blank.coefficients
+    # Smooth, and with no symmetry.
+    mode = torch.zeros_like(like)
+    mode[..., :3] = 1 + (torch.arange(len(like) * len(at.sizes), device=like.device).view(len(like), -1, 1) * 0.618) % 1
+    mode *= at.sizes[:, None]
+    for _ in range(_ITERATIONS):
+        pulled = mode * collocation.volumes[:, None, None] * local / at.sizes[:, None] ** 2
+        # A cut cell has polynomials that are all but zero on it, and only its constant is sure to be none of them.
+        pulled[torch.from_numpy(collocation.mesh.cells.is_cut).to(like.device), :, 1:] = 0
+        mode = factor.inverse(pulled.flatten(1)).view_as(like) * local
+        mode /= (collocation.norms(mode) / at.sizes).norm()
+    if (constant := 1 / max(float(at.change(mode).norm()), 1e-300)) > _LARGE:
+        # The factor's ridge leaves a trace of stiffer modes, which a null vector can do without.
+        purer = mode - factor.inverse(at.matrix.pulled_back(at.change(mode))).view_as(like) * local
+        constant = max(constant, float((collocation.norms(purer) / at.sizes).norm() / at.change(purer).norm()))
+    return constant, (collocation.norms(mode) / at.sizes).tolist()
