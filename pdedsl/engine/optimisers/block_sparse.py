@@ -15,12 +15,14 @@ import torch
 from torch import Tensor
 
 from pdedsl.engine.optimisers.elimination import Elimination, Fronts
+from pdedsl.engine.runtime.threads import side_by_side
 
 
 @dataclass(frozen=True)
 class _Tuning:
     padding: float = 1.3  # blocks whose row counts are within this factor are stacked, and factored together
-    stack_entries: int = 2_000_000
+    stack_entries: int = 600_000
+    threaded_flops: float = 2e8
     least_pivot: float = 1e-5  # of its column
     ridge: float = 1e-10  # on columns of order one, some of which a cut cell leaves all but free
     wide_weight: float = 1e-2  # in the factor, of each block's part of a row that reads many
@@ -120,6 +122,22 @@ class BlockMatrix:
         return vector
 
 
+def _block_qr(stack: _Stack, values: Tensor, factors: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
+    """Each block's triangle, and the joins' rows of its orthogonal factor."""
+    height = values.shape[1]
+    rows = values.new_zeros(len(values), len(columns), height + len(columns))  # transposed, as LAPACK takes them
+    torch.mul(values.mT.index_select(1, columns), factors[:, None], out=rows[..., :height])
+    rows[..., height:].diagonal(dim1=1, dim2=2).add_(rows.norm(dim=2), alpha=1e-15).add_(_TUNING.ridge)
+    reflectors, scales = torch.geqrf(rows.mT)
+    triangles = reflectors[:, : len(columns)].triu()
+    traces = torch.linalg.solve_triangular(triangles.mT, rows[..., : stack.joins], upper=False).mT
+    # That quotient loses as many digits as the triangle has; the reflections lose none, but cost more.
+    pivots = triangles.diagonal(dim1=1, dim2=2).abs() / triangles.norm(dim=1)
+    if (is_poor := pivots.amin(1) < _TUNING.least_pivot).any():
+        traces[is_poor] = torch.linalg.householder_product(reflectors[is_poor], scales[is_poor])[:, : stack.joins]
+    return triangles, traces
+
+
 @dataclass(frozen=True)
 class BlockFactor:
     """Of the columns that it lists, in each block."""
@@ -132,21 +150,11 @@ class BlockFactor:
 
     @staticmethod
     def of(matrix: BlockMatrix, columns: Tensor) -> "BlockFactor":
-        pattern, triangles, traces = matrix.pattern, [], []
-        for (stack, part), (_, factors) in zip(*map(pattern.stacked, (matrix.values, pattern.factors)), strict=True):
-            height = part.shape[1]
-            rows = part.new_zeros(len(part), len(columns), height + len(columns))  # transposed, as LAPACK takes them
-            torch.mul(part.mT.index_select(1, columns), factors[:, None], out=rows[..., :height])
-            rows[..., height:].diagonal(dim1=1, dim2=2).add_(rows.norm(dim=2), alpha=1e-15).add_(_TUNING.ridge)
-            reflectors, scales = torch.geqrf(rows.mT)
-            triangles.append(triangle := reflectors[:, : len(columns)].triu())
-            traces.append(torch.linalg.solve_triangular(triangle.mT, rows[..., : stack.joins], upper=False).mT)
-            # That quotient loses as many digits as the triangle has; the orthogonal factor itself loses none.
-            pivots = triangle.diagonal(dim1=1, dim2=2).abs() / triangle.norm(dim=1)
-            if (is_poor := pivots.amin(1) < _TUNING.least_pivot).any():
-                orthogonal = torch.linalg.householder_product(reflectors[is_poor], scales[is_poor])
-                traces[-1][is_poor] = orthogonal[:, : stack.joins]
-        return BlockFactor._condensed(matrix, columns, triangles, traces)
+        pattern = matrix.pattern
+        parts = zip(pattern.stacked(matrix.values), pattern.stacked(pattern.factors), strict=True)
+        is_large = matrix.values.is_cpu and pattern.qr_flops > _TUNING.threaded_flops
+        pairs = side_by_side(lambda part: _block_qr(*part[0], part[1][1], columns), parts, is_large)
+        return BlockFactor._condensed(matrix, columns, *map(list, zip(*pairs, strict=True)))
 
     def leading(self, count: int) -> "BlockFactor":
         """Of the first of its columns, whose blocks need no new factorisation."""

@@ -14,6 +14,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pdedsl.engine.runtime.threads import all_threads
+
+_THREADED, _STRIP = 800, 384  # rows of a front
 _LEAST_RIDGE = 1e-14  # the matrices have entries of order one
 
 
@@ -58,25 +61,17 @@ class Elimination:
                 neighbours[other][joint] = size
                 heapq.heappush(queue, (len(boundary) + len(boundaries[other]) - 2 * size, other, joint))
             s, r = len(shared), len(boundary)
-            flops, entries = flops + s * (s * s / 3 + s * r + 2 * r * r) + 100 * (s + r) ** 2, entries + s * (s + r)
+            flops, entries = flops + s * (s * s / 3 + s * r + 1.2 * r * r) + 100 * (s + r) ** 2, entries + s * (s + r)
             largest = max(largest, 3 * (s + r) ** 2)
         return Elimination(merges, flops, entries + largest)
 
     def factored(self, matrices: Sequence[Tensor]) -> "Fronts":
         held, triangles, panels = dict(enumerate(matrices)), [], []
         for joint, merge in enumerate(self.merges, len(matrices)):
-            a, b = (
-                held.pop(cluster).index_select(0, order).gather(1, order.expand(len(order), -1))
-                for cluster, order in zip(merge.clusters, merge.orders, strict=True)
-            )
-            shared = len(merge.shared)
-            triangles.append(_ridged_root(a[:shared, :shared] + b[:shared, :shared]))
-            coupling = torch.cat([a[:shared, shared:], b[:shared, shared:]], 1)
-            panels.append(panel := torch.linalg.solve_triangular(triangles[-1], coupling, upper=False))
-            update, split = _negative_gram(panel), len(a) - shared
-            update[:split, :split] += a[shared:, shared:]
-            update[split:, split:] += b[shared:, shared:]
-            held[joint] = update
+            with all_threads(len(merge.shared) + len(merge.boundary) > _THREADED):
+                triangle, panel, held[joint] = _eliminated(merge, *(held.pop(cluster) for cluster in merge.clusters))
+            triangles.append(triangle)
+            panels.append(panel)
         return Fronts(self.merges, triangles, panels)
 
 
@@ -90,8 +85,20 @@ def _orders(first: np.ndarray, second: np.ndarray, places: np.ndarray) -> tuple[
     return orders, second[is_shared], np.concatenate([first[is_own], second[~is_shared]])
 
 
-def _negative_gram(panel: Tensor) -> Tensor:
-    return torch.addmm(panel[0, :1] if panel.shape[1] else panel[:0], panel.T, panel, beta=0, alpha=-1)
+def _eliminated(merge: _Merge, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The factor's triangle and panel, and the Schur complement that is left on the joint boundary."""
+    pairs, shared = zip((a, b), merge.orders, strict=True), len(merge.shared)
+    a, b = (each.index_select(0, order).gather(1, order.expand(len(order), -1)) for each, order in pairs)
+    triangle = _ridged_root(a[:shared, :shared] + b[:shared, :shared])
+    coupling = torch.cat([a[:shared, shared:], b[:shared, shared:]], 1)
+    panel = torch.linalg.solve_triangular(triangle, coupling, upper=False)
+    left = torch.block_diag(a[shared:, shared:], b[shared:, shared:])
+    for start in range(0, len(left), _STRIP):  # half of a symmetric product
+        end = start + _STRIP
+        left[start:end, :end].addmm_(panel[:, start:end].T, panel[:, :end], alpha=-1)
+        if start:
+            left[:start, start:end] = left[start:end, :start].T
+    return triangle, panel, left
 
 
 def _ridged_root(matrix: Tensor) -> Tensor:

@@ -23,6 +23,7 @@ from pdedsl.engine.patches.structure import Structure
 from pdedsl.engine.runtime.budget import Budget
 from pdedsl.engine.runtime.random_numbers import Random
 from pdedsl.engine.runtime.ranks import ALONE
+from pdedsl.engine.runtime.threads import sparing_threads
 from pdedsl.engine.sampling.narrow.features import for_the_estimate
 from pdedsl.engine.sampling.proposal import Proposal
 from pdedsl.engine.sampling.validation import Validation, points_of
@@ -70,20 +71,24 @@ class PatchLoop:
         self._checked: tuple[Answer, Evidence] | None = None
 
     def stages(self) -> Iterator[Snapshot]:
-        while not (reason := self._reason_to_stop()):
-            try:
-                answer = next(self._answers)
-            except StopIteration as end:
-                reason = end.value
-                break
-            yield self._snapshot(answer)
-        self._reason = reason
+        while True:
+            with sparing_threads():
+                if reason := self._reason_to_stop():
+                    self._reason = reason
+                    return
+                try:
+                    snapshot = self._snapshot(next(self._answers))
+                except StopIteration as end:
+                    self._reason = end.value
+                    return
+            yield snapshot
 
     def checkpoint(self) -> PatchCheckpoint | None:
         method = self._method
         passes = method.state if isinstance(method, Marches) else Passes()
         return method.best and PatchCheckpoint(method.best, passes, method.steps, self._budget.spent)
 
+    @sparing_threads()
     def outcome(self) -> Outcome:
         best, setting = self._method.best, self._setting
         assert best
