@@ -80,7 +80,7 @@ def solve(
             past = ranks.led(lambda: past_of(folder, problem))
         chosen = past.settings_for(problem, settings) if past else Settings.layered(problem.solver, settings)
         given = [name for layer in (problem.solver, settings) for name, value in layer.items() if value is not None]
-        kinds = kinds_for(problem, chosen, given, ranks.count, past and past.kind)
+        kinds = kinds_for(problem, chosen, given, ranks.count, past.kind if past else None)
         job = _Job(problem, chosen, kinds, ranks, folder, past)
         with computing_on(job.device, ranks):
             solution, reason = job.run(progress, interrupted)

@@ -143,10 +143,10 @@ def joined(parts: Sequence[Patches], axis: int) -> Patches:
         children=torch.cat([a.children.new_tensor([[0, nodes]]), a.children, b.children + nodes]) + 1,
         first_cells=torch.cat([root, a.first_cells, b.first_cells + len(a.low)]),
         cell_counts=torch.cat([root, a.cell_counts, b.cell_counts]),
-        **{
-            name: torch.cat([getattr(a, name), getattr(b, name)])
-            for name in ("low", "high", "materials", "coefficients")
-        },
+        low=torch.cat([a.low, b.low]),
+        high=torch.cat([a.high, b.high]),
+        materials=torch.cat([a.materials, b.materials]),
+        coefficients=torch.cat([a.coefficients, b.coefficients]),
         scale=a.scale.maximum(b.scale),
         depth=1 + max(a.depth, b.depth),
         most_cells=max(a.most_cells, b.most_cells),

@@ -153,7 +153,7 @@ class BlockFactor:
         pattern = matrix.pattern
         parts = zip(pattern.stacked(matrix.values), pattern.stacked(pattern.factors), strict=True)
         is_large = matrix.values.is_cpu and pattern.qr_flops > _TUNING.threaded_flops
-        pairs = side_by_side(lambda part: _block_qr(*part[0], part[1][1], columns), parts, is_large)
+        pairs = side_by_side(lambda part: _block_qr(part[0][0], part[0][1], part[1][1], columns), parts, is_large)
         return BlockFactor._condensed(matrix, columns, *map(list, zip(*pairs, strict=True)))
 
     def leading(self, count: int) -> "BlockFactor":

@@ -6,6 +6,7 @@ own terms take the place of the higher ones. Hanging faces and periodic seams ne
 
 import math
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -43,8 +44,8 @@ class Collocation:
 
     def moved(self, system: System, mesh: Mesh, before: Patches | None) -> "Collocation":
         """The same rows, for a system with other data or on a mesh that spans another window of time."""
-        moved, terms = object.__new__(Collocation), dict(zip(map(id, self.system.terms), system.terms, strict=True))
-        vars(moved).update(vars(self), system=system, mesh=mesh, before=before)
+        moved, terms = copy(self), dict(zip(map(id, self.system.terms), system.terms, strict=True))
+        moved.system, moved.mesh, moved.before = system, mesh, before
         moved.blank = mesh.patches(self.basis, self.blank.offset, self.blank.scale)
         moved._extent = mesh.tree.high[0] - mesh.tree.low[0]
         old, new, stretch = map(self._tensor, (self.mesh.tree.low[0], mesh.tree.low[0], moved._extent / self._extent))
@@ -55,11 +56,11 @@ class Collocation:
             group = replace(group, points=points, term=term, expression=term.expression if term else group.expression)
             factors = (stretch**-group.partials).prod(1)
             data = moved._data(group) if group.kind != Kind.MEAN else [moved._mean_data(group)]
-            sides = [replace(s, rates=s.rates * factors, data=own) for s, own in zip(group.sides, data, strict=True)]
+            sides = [replace(s, rates=s.rates * factors, data=own) for s, own in zip(group.sides, data, strict=False)]
             moved.groups.append(replace(group, sides=sides))
         return moved
 
-    @cached_property
+    @property
     def inside(self) -> list[Group]:
         """Those of one equation, which cover each cell once."""
         return [group for group in self.groups if group.term is self.groups[0].term]
@@ -151,8 +152,8 @@ class Collocation:
         They have `more` degrees than the basis. A curve needs that, and then no moment at all is left out.
         """
         degrees = tuple(self.basis.degrees[axis] + more if axis in spans else 0 for axis in range(points.shape[2]))
-        exponents, roots = Basis(degrees).exponents, self._tensor(shares).sqrt()[..., None]
-        exponents = self._tensor(exponents[:, (exponents**2).sum(0).argsort(kind="stable")][:, : points.shape[1]])
+        every, roots = Basis(degrees).exponents, self._tensor(shares).sqrt()[..., None]
+        exponents = self._tensor(every[:, (every**2).sum(0).argsort(kind="stable")][:, : points.shape[1]])
         low, high = points.min(1, keepdims=True), points.max(1, keepdims=True)
         local = self._tensor((2 * points - low - high) / np.where(high > low, high - low, 1)).flatten(0, 1)
         (table,) = tabulated(exponents, max(degrees), local, [(0,) * len(degrees)])
@@ -212,7 +213,7 @@ class Collocation:
         """`cells` is (block, side). Whole boxes or faces have one rule, and share what follows from it."""
         term, expression = (source, source.expression) if isinstance(source, Term) else (None, source)
         shares, some = weights / weights.sum(1, keepdims=True), slice(1 if is_whole else None)
-        columns = points, normals, shares, weights.sum(1) / self._extent[list(spans)].prod()
+        measures = weights.sum(1) / self._extent[list(spans)].prod()
         nodes = points[some]
         if is_whole:  # free of the rounding in a tiny box
             counts = self._counts if kind == Kind.EQUATION else [degree + 1 for degree in self.basis.degrees]
@@ -220,10 +221,19 @@ class Collocation:
         # The top moments of a join weigh next to nothing, and on a face of two axes cost two thirds of the factor.
         more = 1 if is_curved else -1 if cells.shape[1] > 1 and len(spans) > 1 else 0
         moments = self._moments(nodes, shares[some], spans, more)
+        at, weighted = self._tensor(points), (self._tensor(shares), self._tensor(measures))
         group = Group(
-            kind, term, expression, *(None if c is None else self._tensor(c) for c in columns), spans, *moments, ()
-        )  # type: ignore[arg-type, call-arg]
-        data, sides = self._data(replace(group, sides=cells.T)), []  # type: ignore[arg-type]
+            kind,
+            term,
+            expression,
+            at,
+            None if normals is None else self._tensor(normals),
+            *weighted,
+            spans,
+            *moments,
+            (),
+        )
+        data, sides = self._data(group), []
         for own, sign, datum in zip(cells.T, (1.0, -1.0), data, strict=False):
             bounds = self.mesh.cells.bounds[own]
             offsets, widths = points - bounds.mean(1, keepdims=True), np.ptp(bounds, axis=1)
@@ -246,13 +256,13 @@ class Collocation:
         return tables.unflatten(0, local.shape[:2])
 
     def _data(self, group: Group) -> list[Tensor]:
-        """For each side."""
+        """For each side that it may have."""
         points = group.points.flatten(0, 1)
         if group.kind == Kind.START:
             assert self.before
             return [self.before.jet(group.expression, points).permute(1, 0, 2).flatten(1)]
         if not group.term or group.kind == Kind.MEAN:
-            return [points[:, :0]] * len(group.sides)
+            return [points[:, :0]] * 2
         normals = None if group.normals is None or group.term.fills_space else group.normals.flatten(0, 1).clone()
         if normals is not None:
             normals[:, self.system.space :] = 0

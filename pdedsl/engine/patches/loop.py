@@ -86,7 +86,7 @@ class PatchLoop:
     def checkpoint(self) -> PatchCheckpoint | None:
         method = self._method
         passes = method.state if isinstance(method, Marches) else Passes()
-        return method.best and PatchCheckpoint(method.best, passes, method.steps, self._budget.spent)
+        return PatchCheckpoint(method.best, passes, method.steps, self._budget.spent) if method.best else None
 
     @sparing_threads()
     def outcome(self) -> Outcome:

@@ -30,12 +30,12 @@ class Mesh:
             pieces, planes = pieces_of(rays, np.stack([tree.low[nodes], tree.high[nodes]], 1))
             margins = np.nan_to_num(np.minimum(planes - tree.low[nodes], tree.high[nodes] - planes))
             lengths = np.where(margins > FINEST / 4 * rays.gap, tree.high[nodes] - tree.low[nodes], 0)
-            is_split, axes = lengths.any(1), lengths.argmax(1)
-            parts.append(pieces._replace(boxes=nodes[pieces.boxes])[~is_split[pieces.boxes]])
+            is_split, axes = lengths.max(1) > 0, lengths.argmax(1)
+            parts.append(pieces._replace(boxes=nodes[pieces.boxes]).where(~is_split[pieces.boxes]))
             before, tree = len(tree), tree.split(nodes[is_split], axes[is_split], planes[is_split, axes[is_split]])
             nodes = np.arange(before, len(tree))
         cells = Pieces(*map(np.concatenate, zip(*parts, strict=True)))
-        return Mesh(rays, tree, cells[cells.boxes.argsort(kind="stable")])
+        return Mesh(rays, tree, cells.where(cells.boxes.argsort(kind="stable")))
 
     def __len__(self) -> int:
         return len(self.cells.boxes)

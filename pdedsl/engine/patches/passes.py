@@ -39,6 +39,10 @@ class PassRecord:
     work: float
     profile: list[tuple[float, float]]  # the share of the span, and the work up to there
 
+    def share_of_work(self, done: float) -> float:
+        shares, works = np.array(self.profile).T
+        return float(np.interp(done, shares, works)) / self.work
+
 
 @dataclass
 class Passes:
@@ -75,7 +79,10 @@ class Marches:
             if not state.march:
                 if isinstance(tolerance := self._next_tolerance(), str):
                     return budget.cut_short or tolerance
-                state.march, state.profile = March.first(self.setting, tolerance, self.best and self.best.patches), []
+                state.march, state.profile = (
+                    March.first(self.setting, tolerance, self.best.patches if self.best else None),
+                    [],
+                )
             budget.allowance *= _TUNING.overrun if state.done else 1
             marcher = Marcher(self.setting, state.march)
             work = yield from self._marched(marcher)
@@ -98,11 +105,7 @@ class Marches:
         earlier, reported = next((each for each in reversed(state.done) if each.error < math.inf), None), budget.spent
         for _ in marcher.windows(hardware_of(self.setting.scales.size).memory / 2):
             state.profile.append((marcher.done, march.work))
-            done = (
-                float(np.interp(marcher.done, *zip(*earlier.profile, strict=True))) / earlier.work
-                if earlier
-                else marcher.done
-            )
+            done = earlier.share_of_work(marcher.done) if earlier else marcher.done
             self.work_left = march.work * (1 / done - 1) if done else math.nan
             if earlier and done > 0.15 and self.work_left > 1.5 * budget.left:
                 break

@@ -23,7 +23,7 @@ class Pieces(NamedTuple):
     is_cut: np.ndarray
     ray_axes: np.ndarray  # along which those surfaces are met most squarely
 
-    def __getitem__(self, index: np.ndarray) -> "Pieces":  # type: ignore[override]
+    def where(self, index: np.ndarray) -> "Pieces":
         return Pieces(*(column[index] for column in self))
 
 
@@ -42,12 +42,12 @@ def pieces_of(rays: Rays, boxes: np.ndarray, across: int | None = None) -> tuple
     planes = np.full_like(boxes[:, 0], np.nan)
     if not axes:
         materials = rays.labels(boxes.mean(1), across)
-        return Pieces(each, materials, boxes, boxes, each < 0, 0 * each)[materials != OUTSIDE], planes
+        return Pieces(each, materials, boxes, boxes, each < 0, 0 * each).where(materials != OUTSIDE), planes
     hits = list(_probed(rays, boxes, each, boxes, axes, across))
     first = _gathered(hits, boxes, axes)
     # A thin cap is met only by the rays along the edge that it lies on, so each piece is probed again.
     if first.is_cut.any():
-        cut = first[first.is_cut]
+        cut = first.where(first.is_cut)
         hits += _probed(rays, boxes, cut.boxes, cut.bounds, axes, across)
         first = _gathered(hits, boxes, axes)
     for hit in hits:
@@ -60,7 +60,7 @@ def pieces_of(rays: Rays, boxes: np.ndarray, across: int | None = None) -> tuple
         order = (-abs(keys[2] - boxes[owners, :, along].mean(1))).argsort()
         planes[owners[order], along[order]] = keys[2, order]
     is_thick = (np.ptp(first.bounds, axis=1) > _THINNEST * rays.gap)[:, axes].all(1)
-    return first[is_thick], planes
+    return first.where(is_thick), planes
 
 
 def _probed(
@@ -104,14 +104,14 @@ def _gathered(hits: Sequence[_Hits], boxes: np.ndarray, axes: Sequence[int]) -> 
     squareness = np.add.reduceat(normals.sum(1), firsts) * np.ptp(boxes[owners], axis=1)
     is_cut = np.add.reduceat(on_rim.sum((1, 2)), firsts) > 0
 
-    def hull(chosen: np.ndarray | bool) -> np.ndarray:
+    def hull(chosen: np.ndarray | np.bool) -> np.ndarray:
         low = np.minimum.reduceat(np.where(chosen, ends, np.inf).min(1), firsts)
         high = np.maximum.reduceat(np.where(chosen, ends, -np.inf).max(1), firsts)
         is_trimmed = is_cut[:, None, None] & np.isin(np.arange(low.shape[1]), axes)
         return np.where(is_trimmed, np.stack([low, high], 1), boxes[owners])
 
     return Pieces(
-        owners, materials[firsts], hull(True), hull(on_rim), is_cut, np.array(axes)[squareness[:, axes].argmax(1)]
+        owners, materials[firsts], hull(np.True_), hull(on_rim), is_cut, np.array(axes)[squareness[:, axes].argmax(1)]
     )
 
 
@@ -123,7 +123,7 @@ def quadrature(
     points, shares = placed(pieces.bounds, nodes), np.tile(weights, (len(pieces.boxes), 1))
     for axis in np.unique(pieces.ray_axes[pieces.is_cut]).tolist():
         chosen = np.flatnonzero(pieces.is_cut & (pieces.ray_axes == axis))
-        own, flat = pieces[chosen], (*counts[:axis], 1, *counts[axis + 1 :])
+        own, flat = pieces.where(chosen), (*counts[:axis], 1, *counts[axis + 1 :])
         through = gauss_rule(flat)[0]
         starts, found = cast(rays, boxes[own.boxes], own.bounds, through, axis, across)
         # The segments of a ray that lie in the piece are laid end to end, in units of the ray.

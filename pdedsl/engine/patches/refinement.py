@@ -33,7 +33,7 @@ _TUNING = _Tuning()
 
 def first_tree(rays: Rays, axes: Sequence[int]) -> Tree:
     """With faces where formulas switch, and with the boxes round a hole no larger than a few times the hole."""
-    tree, margin = Tree.of_box(rays.low, rays.high), FINEST * rays.gap
+    tree, margin = Tree.of_box(rays.system.low, rays.system.high), FINEST * rays.gap
     inner = [
         each[(each > tree.low[0, i] + margin[i]) & (each < tree.high[0, i] - margin[i])]
         for i, each in enumerate(rays.planes)

@@ -25,7 +25,7 @@ class Surface(NamedTuple):
     crossed: np.ndarray  # (block, interface)
 
     def where(self, blocks: np.ndarray) -> "Surface":
-        return Surface(self.axis, self.is_whole, *(column[blocks] for column in self[2:]))  # type: ignore[index]
+        return Surface(self.axis, self.is_whole, *(column[blocks] for column in self[2:]))
 
 
 def surfaces_of(mesh: Mesh, counts: tuple[int, ...], locate: Locate) -> Iterator[Surface]:
@@ -70,7 +70,7 @@ def _beside(mesh: Mesh, sides: list[np.ndarray], locate: Locate) -> tuple[np.nda
 
 def _curved(mesh: Mesh, axis: int, counts: tuple[int, ...], locate: Locate) -> Iterator[Surface]:
     """Rays along each axis meet the whole surface. Each set counts by the square of the normal along it."""
-    rays, own = mesh.rays, mesh.cells[mesh.cells.is_cut]
+    rays, own = mesh.rays, mesh.cells.where(mesh.cells.is_cut)
     nodes, weights = gauss_rule(counts)
     points, found = cast(rays, mesh.boxes[own.boxes], own.rims, nodes, axis)
     pieces, pair = found.rays // len(nodes), np.stack([found.materials, np.roll(found.materials, -1)])

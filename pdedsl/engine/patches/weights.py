@@ -72,7 +72,8 @@ class Weights:
         say = self.lengths.new_zeros(len(self.lengths), self._sizes.shape[1])
         self._thinness, self._contrast, self._reach = torch.ones_like(say[:, :1]).repeat(1, 3).unbind(1)
         # The coefficients of the highest derivatives, whose contrast makes a flux small or large.
-        wholes, softest = [], {}
+        wholes: list[Tensor] = []
+        softest: dict[int, Tensor] = {}
         for group, (magnitudes,) in equations:
             orders = group.partials[:, : self._space].sum(1)
             whole = responses(magnitudes * (orders == orders.max()), group.partials, self._whole, self._sizes).sum(2)
