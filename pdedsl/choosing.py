@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 
 from pdedsl.engine import INTERRUPTED, OUT_OF_TIME, Outcome, Stage
 from pdedsl.errors import InputError
-from pdedsl.problem import AtRows, Problem
+from pdedsl.lowering.linearity import is_linear
+from pdedsl.problem import AtRows, Inside, OverSpace, Problem
 from pdedsl.settings import Settings
 
 PATCHES, NETWORK = "patches", "network"
@@ -26,7 +27,17 @@ def kinds_for(problem: Problem, settings: Settings, given: Collection[str], rank
         return [PATCHES]
     if obstacle or settings.network != "auto" or begun == NETWORK:
         return [NETWORK]
-    return [PATCHES, NETWORK] if begun or len(problem.inputs) <= _MOST_FOR_PATCHES_FIRST else [NETWORK, PATCHES]
+    suits_patches = len(problem.inputs) <= _MOST_FOR_PATCHES_FIRST and not _makes_kinks(problem)
+    return [PATCHES, NETWORK] if begun or suits_patches else [NETWORK, PATCHES]
+
+
+def _makes_kinks(problem: Problem) -> bool:
+    """Nonlinear equations of first order in space do, at places that are not known beforehand."""
+    equations, space = [term for term in problem.terms if term.place == Inside()], len(problem.space)
+    order = max(
+        (sum(axis < space for axis in axes) for term in equations for _, axes in term.partials.values()), default=0
+    )
+    return order == 1 and not all(is_linear(term.residual) for term in equations)
 
 
 def _obstacle_to_patches(problem: Problem, settings: Settings, given: Collection[str], ranks: int) -> str | None:
@@ -34,6 +45,8 @@ def _obstacle_to_patches(problem: Problem, settings: Settings, given: Collection
         return f"do not take more than {_MOST_INPUTS} inputs"
     if problem.inferred or any(isinstance(term.place, AtRows) for term in problem.terms):
         return "do not take `data` or `infer`"
+    if problem.parameters and any(isinstance(term.place, OverSpace) for term in problem.terms):
+        return "do not take an integral together with a parameter"
     if ranks > 1:
         return "do not share a solve among ranks"
     own = [name for name in _OF_NETWORKS if name in given]
@@ -46,9 +59,11 @@ def _obstacle_to_patches(problem: Problem, settings: Settings, given: Collection
 
 
 def wants_another(first: Outcome, settings: Settings) -> bool:
-    if first.reason in (INTERRUPTED, OUT_OF_TIME) or first.is_certain or settings.stages:
+    if first.reason in (INTERRUPTED, OUT_OF_TIME) or first.is_certain:
         return False
-    return first.verdict.status == "failed" or first.estimate.error > max(settings.tol, _GOOD_ENOUGH)
+    return first.verdict.status == "failed" or (
+        not settings.stages and first.estimate.error > max(settings.tol, _GOOD_ENOUGH)
+    )
 
 
 def is_outclassed(trial: Sequence[Stage], rival: Outcome) -> bool:

@@ -25,6 +25,7 @@ class _Tuning:
     threaded_flops: float = 2e8
     least_pivot: float = 1e-5  # of its column
     ridge: float = 1e-10  # on columns of order one, some of which a cut cell leaves all but free
+    careful_ridge: float = 1e-14  # on the joins
     wide_weight: float = 1e-2  # in the factor, of each block's part of a row that reads many
     most_iterations: int = 30
 
@@ -122,65 +123,83 @@ class BlockMatrix:
         return vector
 
 
-def _block_qr(stack: _Stack, values: Tensor, factors: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
-    """Each block's triangle, and the joins' rows of its orthogonal factor."""
-    height = values.shape[1]
-    rows = values.new_zeros(len(values), len(columns), height + len(columns))  # transposed, as LAPACK takes them
-    torch.mul(values.mT.index_select(1, columns), factors[:, None], out=rows[..., :height])
-    rows[..., height:].diagonal(dim1=1, dim2=2).add_(rows.norm(dim=2), alpha=1e-15).add_(_TUNING.ridge)
-    reflectors, scales = torch.geqrf(rows.mT)
-    triangles = reflectors[:, : len(columns)].triu()
-    traces = torch.linalg.solve_triangular(triangles.mT, rows[..., : stack.joins], upper=False).mT
-    # That quotient loses as many digits as the triangle has; the reflections lose none, but cost more.
-    pivots = triangles.diagonal(dim1=1, dim2=2).abs() / triangles.norm(dim=1)
-    if (is_poor := pivots.amin(1) < _TUNING.least_pivot).any():
-        traces[is_poor] = torch.linalg.householder_product(reflectors[is_poor], scales[is_poor])[:, : stack.joins]
-    return triangles, traces
+class _BlockQR(NamedTuple):
+    """Of a stack of blocks, A = QR."""
+
+    triangles: Tensor
+    traces: Tensor  # the joins' rows of Q
+    roots: Tensor | None  # of I - traces·tracesᵀ, without the cancellation
+
+    @staticmethod
+    def of(stack: _Stack, values: Tensor, factors: Tensor, columns: Tensor, is_careful: bool) -> "_BlockQR":
+        height, width, joins = values.shape[1], len(columns), stack.joins * is_careful
+        rows = values.new_zeros(len(values), width + joins, height + width + joins)  # transposed, as LAPACK takes them
+        rows[:, :width, :height] = values.mT.index_select(1, columns).mul_(factors[:, None])
+        ridge = rows[..., height:].diagonal(dim1=1, dim2=2).add_(rows.norm(dim=2), alpha=1e-15).add_(_TUNING.ridge)
+        rows[:, width:].diagonal(dim1=1, dim2=2).fill_(1)
+        ridge[:, width:] = _TUNING.careful_ridge
+        reflectors, scales = torch.geqrf(rows.mT)
+        triangles = reflectors[:, :width, :width].triu()
+        if is_careful:
+            return _BlockQR(
+                triangles, reflectors[:, :width, width:].mT.clone(), reflectors[:, width : width + joins, width:].triu()
+            )
+        traces = torch.linalg.solve_triangular(triangles.mT, rows[..., : stack.joins], upper=False).mT
+        # That quotient loses as many digits as the triangle has; the reflections lose none, but cost more.
+        pivots = triangles.diagonal(dim1=1, dim2=2).abs() / triangles.norm(dim=1)
+        if (is_poor := pivots.amin(1) < _TUNING.least_pivot).any():
+            traces[is_poor] = torch.linalg.householder_product(reflectors[is_poor], scales[is_poor])[:, : stack.joins]
+        return _BlockQR(triangles, traces, None)
+
+    def leading(self, count: int) -> "_BlockQR":
+        roots = None if self.roots is None else torch.cat([self.traces[..., count:].mT, self.roots], 1)
+        return _BlockQR(self.triangles[:, :count, :count], self.traces[..., :count], roots)
+
+    def elements(self, counts: Sequence[int]) -> list[Tensor]:
+        """Each block's Schur complement in its joins, or the root of that."""
+        if self.roots is not None:
+            return [root[:, :count] for root, count in zip(self.roots, counts, strict=True)]
+        schur = torch.baddbmm(self.traces.new_ones(self.traces.shape[1]).diag(), self.traces, self.traces.mT, alpha=-1)
+        return [element[:count, :count] for element, count in zip(schur, counts, strict=True)]
 
 
 @dataclass(frozen=True)
 class BlockFactor:
-    """Of the columns that it lists, in each block."""
+    """Of the columns that it lists, in each block. A careful one does not square the condition number."""
 
     matrix: BlockMatrix
     columns: Tensor
-    triangles: Sequence[Tensor]  # for each stack
-    traces: Sequence[Tensor]  # the joins' rows, where the triangle is the identity
+    stacks: Sequence[_BlockQR]
     fronts: Fronts
 
     @staticmethod
-    def of(matrix: BlockMatrix, columns: Tensor) -> "BlockFactor":
+    def of(matrix: BlockMatrix, columns: Tensor, is_careful: bool = False) -> "BlockFactor":
         pattern = matrix.pattern
         parts = zip(pattern.stacked(matrix.values), pattern.stacked(pattern.factors), strict=True)
         is_large = matrix.values.is_cpu and pattern.qr_flops > _TUNING.threaded_flops
-        pairs = side_by_side(lambda part: _block_qr(part[0][0], part[0][1], part[1][1], columns), parts, is_large)
-        return BlockFactor._condensed(matrix, columns, *map(list, zip(*pairs, strict=True)))
+        stacks = side_by_side(
+            lambda part: _BlockQR.of(part[0][0], part[0][1], part[1][1], columns, is_careful), parts, is_large
+        )
+        return BlockFactor._condensed(matrix, columns, stacks)
 
     def leading(self, count: int) -> "BlockFactor":
         """Of the first of its columns, whose blocks need no new factorisation."""
-        triangles = [triangle[:, :count, :count] for triangle in self.triangles]
-        return self._condensed(
-            self.matrix, self.columns[:count], triangles, [each[..., :count] for each in self.traces]
-        )
+        return self._condensed(self.matrix, self.columns[:count], [each.leading(count) for each in self.stacks])
 
     @staticmethod
-    def _condensed(
-        matrix: BlockMatrix, columns: Tensor, triangles: list[Tensor], traces: list[Tensor]
-    ) -> "BlockFactor":
-        pattern, elements = matrix.pattern, {}
-        for stack, trace in zip(pattern.stacks, traces, strict=True):
-            schur = torch.baddbmm(trace.new_ones(stack.joins).diag(), trace, trace.mT, alpha=-1)
-            for block, element in zip(stack.blocks.tolist(), schur, strict=True):
-                elements[block] = element[: pattern.join_counts[block], : pattern.join_counts[block]]
-        fronts = pattern.elimination.factored([elements[block] for block in range(pattern.block_count)])
-        return BlockFactor(matrix, columns, triangles, traces, fronts)
+    def _condensed(matrix: BlockMatrix, columns: Tensor, stacks: Sequence[_BlockQR]) -> "BlockFactor":
+        pattern, elements = matrix.pattern, dict[int, Tensor]()
+        for blocks, own in zip((stack.blocks.tolist() for stack in pattern.stacks), stacks, strict=True):
+            elements.update(zip(blocks, own.elements([pattern.join_counts[block] for block in blocks]), strict=True))
+        ordered = [elements[block] for block in range(pattern.block_count)]
+        return BlockFactor(matrix, columns, stacks, pattern.elimination.factored(ordered, stacks[0].roots is not None))
 
     def inverse(self, vector: Tensor) -> Tensor:
         """Nearly that of the normal matrix, times (block, column)."""
         pattern, own = self.matrix.pattern, vector[:, self.columns]
         right, parts = vector.new_zeros(pattern.multiplier_count + 1, 1), []
-        each = zip(pattern.stacked(pattern.multipliers), self.triangles, self.traces, strict=True)
-        for (stack, multipliers), triangle, trace in each:
+        each = zip(pattern.stacked(pattern.multipliers), self.stacks, strict=True)
+        for (stack, multipliers), (triangle, trace, _) in each:
             half = torch.linalg.solve_triangular(triangle, own[stack.blocks, None], upper=True, left=False)
             parts.append((stack, multipliers[:, : stack.joins], triangle, trace, half))
             right.index_add_(0, parts[-1][1].flatten(), (half @ trace.mT).view(-1, 1))

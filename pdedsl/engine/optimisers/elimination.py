@@ -65,11 +65,13 @@ class Elimination:
             largest = max(largest, 3 * (s + r) ** 2)
         return Elimination(merges, flops, entries + largest)
 
-    def factored(self, matrices: Sequence[Tensor]) -> "Fronts":
+    def factored(self, matrices: Sequence[Tensor], are_roots: bool) -> "Fronts":
+        """Given roots Z of the elements ZᵀZ, it merges by QR: some times the cost, and twice the digits."""
+        eliminated = _eliminated_by_qr if are_roots else _eliminated
         held, triangles, panels = dict(enumerate(matrices)), [], []
         for joint, merge in enumerate(self.merges, len(matrices)):
             with all_threads(len(merge.shared) + len(merge.boundary) > _THREADED):
-                triangle, panel, held[joint] = _eliminated(merge, *(held.pop(cluster) for cluster in merge.clusters))
+                triangle, panel, held[joint] = eliminated(merge, *(held.pop(cluster) for cluster in merge.clusters))
             triangles.append(triangle)
             panels.append(panel)
         return Fronts(self.merges, triangles, panels)
@@ -99,6 +101,13 @@ def _eliminated(merge: _Merge, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Te
         if start:
             left[:start, start:end] = left[start:end, :start].T
     return triangle, panel, left
+
+
+def _eliminated_by_qr(merge: _Merge, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    shared, (a, b) = len(merge.shared), (each[:, order] for each, order in zip((a, b), merge.orders, strict=True))
+    rows = torch.cat([torch.cat([a[:, :shared], b[:, :shared]]), torch.block_diag(a[:, shared:], b[:, shared:])], 1)
+    root = torch.linalg.qr(rows, mode="r").R
+    return root[:shared, :shared].T.clone(), root[:shared, shared:].clone(), root[shared:, shared:]
 
 
 def _ridged_root(matrix: Tensor) -> Tensor:

@@ -34,6 +34,7 @@ class Answer:
     errors: list[float]  # relative L2, of each field
     references: list[float]  # what those are relative to
     residual: float  # of the weighted rows, against that of constant fields
+    is_stuck: bool  # it is resolved, and a higher degree leaves that residual as it is
     stability: Amplification | None = None
     trouble: str | None = None  # why it is wrong, if that is known for certain
 

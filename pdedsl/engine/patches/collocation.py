@@ -25,6 +25,7 @@ from pdedsl.engine.taylor.jets import Channels, partial_channel
 from pdedsl.engine.terms import Expression, System, Term
 
 _NODES_A_BLOCK = 64  # of a mean
+_SPECK = 1e-8  # of the domain, along every axis
 _MOST_SAMPLES = 50_000
 _TABLE_ENTRIES = 500_000  # at once
 
@@ -67,11 +68,13 @@ class Collocation:
 
     @cached_property
     def volumes(self) -> Tensor:
-        """Each cell's share of the whole."""
+        """Each cell's share of the whole. Specks count for nothing, or a pressure like 1/r would have no norm."""
         volumes = self.blank.scale.new_zeros(len(self.mesh))
         for group in self.inside:
             volumes[group.sides[0].cells] = group.measures
-        return volumes / volumes.sum()
+        space = self.system.space
+        is_speck = (self.mesh.widths < _SPECK * self._extent)[:, :space].all(1) & (space > 1)
+        return (volumes / volumes.sum()).where(~self._tensor(is_speck), 1e-200)
 
     def samples(self) -> Tensor:
         """Of the interior points."""

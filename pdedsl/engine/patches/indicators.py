@@ -28,6 +28,7 @@ class _Tuning:
     concentrated: float = 0.3  # a spread; that of an even loss is 0.58
     roughening: float = 1.0  # the power of the degree, for each order, by which a tail counts
     shadow: float = 0.25  # of a defect, that it may cause next door
+    deviations: float = 3.5  # standard errors, by which their sum must differ from zero
     rounding: float = 1e-12
 
 
@@ -37,6 +38,7 @@ _TUNING = _Tuning()
 @dataclass(frozen=True)
 class Indicators:
     error: Tensor  # coefficients of a function that is like the error, and at least as large
+    ratio: float  # of the residual to that of the lower solution
     # By cell, in the units of the fields' sizes.
     defects: Tensor  # the root of the loss
     local: Tensor  # the part of it that stands for an error within the cell
@@ -94,7 +96,7 @@ def indicators_of(at: Linearisation, patches: Patches, fresh: Sequence[Validatio
             centres[leads] *= (is_read * (widest < _TUNING.concentrated))[leads]
             unseen += mass
     return Indicators(
-        share * difference, defects, sums[:, 2].sqrt(), unseen, _shadows(at, defects), tails, centres, spreads
+        share * difference, ratio, defects, sums[:, 2].sqrt(), unseen, _shadows(at, defects), tails, centres, spreads
     )
 
 
@@ -148,8 +150,14 @@ def _unseen(at: Linearisation, patches: Patches, validation: Validation, peaks: 
         distant = distant.minimum(distant.median(0).values)
         local = local.minimum(at.weights.equation_responses(term)[cells])
         shares = shares.minimum(at.collocation.volumes[cells] * ((high - low) / 2 / extent).prod())
-    values = values.abs().nan_to_num(0, 0, 0)
-    is_surprise = values > local * (_TUNING.surprise * peaks[cells, None] + _TUNING.rounding)
-    masses = shares * (is_surprise * values / distant).nan_to_num(0, 0, 0).amax(1)
+    values = values.nan_to_num(0, 0, 0)
+    is_surprise = values.abs() > local * (_TUNING.surprise * peaks[cells, None] + _TUNING.rounding)
+    masses = (shares[:, None] * values / distant).nan_to_num(0, 0, 0)
+    # The cell's own rule gives the residual no mass. If these points are sure that it has one, that rule is too coarse.
+    sums, squares = (
+        masses.new_zeros(len(peaks), masses.shape[1]).index_add_(0, cells, each) for each in (masses, masses**2)
+    )
+    is_sure = (sums.abs() > _TUNING.deviations * squares.sqrt())[cells] & (values.abs() > local * _TUNING.rounding)
+    masses = ((is_surprise | is_sure & term.interior) * masses.abs()).amax(1)
     kept = masses > 0
     return cells[kept], _own_coordinates(patches, cells[kept], points[kept, None])[:, 0], masses[kept]

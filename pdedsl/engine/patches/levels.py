@@ -30,6 +30,8 @@ class _Tuning:
     lost: float = 0.03  # a Newton step that is left over, above which the iteration has failed
     patience: int = 5  # levels that do not halve the error
     patient_work: tuple[float, float] = (1e11, 1e12)  # the least to spend on them, once under 1% and before
+    stuck: float = 0.95  # of the residual, that two more degrees leave
+    least_volume: float = 1e-4
     rounding: float = 1e-9  # an error under which two such levels are enough
 
 
@@ -62,17 +64,20 @@ class Levels:
             budget.allowance = max(self.best.allowance(self.settings), budget.allowance * bool(self.settings.max_time))
             yield self.best
             failures = failures + 1 if level.solved.unsettled > _TUNING.lost else 0
-            if failures > 1:
+            # Newton's method may also settle on a mere minimum of the loss, which no refinement then lowers.
+            is_astray = not setting.is_linear and not has_continued and idle > 2 and last.error > _TUNING.lost
+            if failures > 1 or is_astray:
                 end = None if has_continued else (yield from self._continued())
                 if not end:
                     return budget.cut_short or "Newton's method did not converge"
+                record, idle = (math.inf, budget.spent), 0
                 rows, start, failures, has_continued = laid_out(setting, setting.system, end[0]), end[1], 0, True
                 continue
             if last.stability and last.stability.is_singular and not failures and (setting.is_linear or idle > 1):
                 return "no smaller residual could settle the solution"
             record, idle = ((last.error, budget.spent), 0) if last.error < record[0] / 2 else (record, idle + 1)
             is_long = budget.spent > max(4 * record[1], _TUNING.patient_work[record[0] > 1e-2])
-            if (idle >= _TUNING.patience and is_long) or (idle > 1 and record[0] < _TUNING.rounding):
+            if (idle >= _TUNING.patience and is_long) or (idle > 1 and (record[0] < _TUNING.rounding or last.is_stuck)):
                 return STALLED
             following = self._following(level)
             if isinstance(following, str):
@@ -102,7 +107,7 @@ class Levels:
         for caution in _TUNING.cautions:
             if not (plan := next_plan(level, tol, caution)):
                 break
-            rows = laid_out(setting, setting.system, plan)
+            rows = laid_out(setting, setting.system, plan, layout.is_careful)
             cost, is_last = repeats * rows[1].cost, caution == _TUNING.cautions[-1]
             if 8 * rows[1].pattern.entries > hardware_of(setting.scales.size).memory / 2:
                 reason = TOO_LARGE
@@ -120,9 +125,18 @@ class Levels:
         stability = stability_of(at, residual)
         amplified = stability.error * at.sizes * at.sizes.new_tensor(stability.shares) / level.references
         errors = level.errors.maximum(amplified.nan_to_num(0))
-        relative = float((residual.norm() / at.residual(constant).nan_to_num(0).norm()).nan_to_num(0)) * (
+        relative = float((residual.norm() / at.residual(constant).nan_to_num(0).norm()).nan_to_num(0, 0)) * (
             level.error > 1e-12
         )
+        # Data that jumps leaves a residual in the smallest cells, however small they are, and does no harm.
+        squares = level.solved.indicators.defects.square()
+        is_spread = bool(squares[at.collocation.volumes > _TUNING.least_volume].sum() > squares.sum() / 2)
+        is_stuck = (
+            is_spread
+            and level.solved.indicators.ratio > _TUNING.stuck
+            and relative > max(_TUNING.rounding, 10 * level.resolution)
+        )
+        errors = errors.clamp(min=relative * is_stuck).tolist()
         return Answer(
-            patches, at.collocation.samples(), errors.tolist(), level.references.tolist(), relative, stability
+            patches, at.collocation.samples(), errors, level.references.tolist(), relative, is_stuck, stability
         )

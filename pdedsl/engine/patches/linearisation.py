@@ -16,6 +16,8 @@ from pdedsl.engine.patches.weights import Weight, Weights
 from pdedsl.engine.runtime.budget import Budget
 
 _CHUNK_ENTRIES = 400_000
+_LEAST_STIFFNESS = 0.3  # of a mode, against what the factor takes it to be
+_CAREFUL_BLOCKS, _CAREFUL_MERGES = 2.5, 8  # times the cost
 # In the units of a budget: for an operation of a QR factorisation or a merge, an entry that is read, and a small call.
 _QR, _MERGE, _ENTRY, _CALL = 2.5, 1.0, 60, 3e5
 
@@ -23,7 +25,8 @@ _QR, _MERGE, _ENTRY, _CALL = 2.5, 1.0, 60, 3e5
 class Layout:
     """Numbers the rows, and finds the slot of each in each of its cells."""
 
-    def __init__(self, collocation: Collocation) -> None:
+    def __init__(self, collocation: Collocation, is_careful: bool = False) -> None:
+        self.is_careful = is_careful  # whether the factor must do without the normal equations
         self.rows: list[Tensor] = []  # for each group, (block, row, component), and -1 for padding
         count, entries, like = 0, [], collocation.blank.coefficients
         for group in collocation.groups:
@@ -59,7 +62,7 @@ class Layout:
         """Of a linearisation and its factor."""
         pattern = self.pattern
         return (
-            _QR * pattern.qr_flops
+            _QR * pattern.qr_flops * _CAREFUL_BLOCKS**self.is_careful
             + self.merge_cost
             + 5 * _ENTRY * pattern.slot_count * pattern.width
             + 150 * _CALL * len(self.rows)
@@ -74,7 +77,10 @@ class Layout:
 
     @property
     def merge_cost(self) -> float:
-        return _MERGE * self.pattern.elimination.flops + 20 * _CALL * self.pattern.block_count
+        return (
+            _MERGE * self.pattern.elimination.flops * _CAREFUL_MERGES**self.is_careful
+            + 20 * _CALL * self.pattern.block_count
+        )
 
     @property
     def pass_cost(self) -> float:
@@ -101,8 +107,21 @@ class Linearisation:
             for each in zip(group.sides, slopes, slots, strict=True):
                 _fill(values, group, *each, weight, self.weights.local_sizes)
         self.matrix = BlockMatrix(layout.pattern, values)
-        self.factor = BlockFactor.of(self.matrix, layout.columns)
+        self.factor = BlockFactor.of(self.matrix, layout.columns, layout.is_careful)
         budget.spent += layout.cost
+        if not layout.is_careful and layout.pattern.multiplier_count and self._is_poorly_factored():
+            layout.is_careful, self.factor = True, BlockFactor.of(self.matrix, layout.columns, is_careful=True)
+            budget.spent += layout.cost
+
+    def _is_poorly_factored(self) -> bool:
+        """Whether the factor misjudges the softest mode, which two steps of inverse iteration come near."""
+        mode = self.matrix.values.new_zeros(self.layout.pattern.block_count, self.layout.pattern.width)
+        mode[:, self.layout.columns[: len(self.sizes)]] = 1
+        pulled = self.factor.inverse(mode) * mode
+        mode = self.factor.inverse(pulled)
+        self._budget.spent += self.layout.pass_cost
+        stiffness = float(self.matrix.times(mode).square().sum() / (mode * pulled).sum())
+        return not stiffness > _LEAST_STIFFNESS
 
     @cached_property
     def lower_factor(self) -> BlockFactor:

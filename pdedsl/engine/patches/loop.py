@@ -16,7 +16,7 @@ from pdedsl.engine.estimate.residual_norms import ResidualNorms, norms_of
 from pdedsl.engine.estimate.status import Evidence
 from pdedsl.engine.estimate.viscosity import inadmissible_kink
 from pdedsl.engine.patches.answers import MOST_WORK, Answer
-from pdedsl.engine.patches.levels import STALLED, Levels
+from pdedsl.engine.patches.levels import Levels
 from pdedsl.engine.patches.passes import Marches, Passes
 from pdedsl.engine.patches.setting import Setting
 from pdedsl.engine.patches.structure import Structure
@@ -31,6 +31,7 @@ from pdedsl.engine.terms import System
 from pdedsl.settings import Settings
 
 _POINTS_ON_FRONTS = 4000
+_WRONG = 0.05  # an error at which the verdict is a failure in any case
 
 
 @dataclass(frozen=True)
@@ -124,11 +125,12 @@ class PatchLoop:
             return self._checked[1]
         setting, patches, norms = self._setting, answer.patches, self._norms(answer.patches)
         system, worst = setting.system, answer.errors.index(answer.error)
-        is_stuck = self._reason == STALLED and answer.residual > answer.error
-        estimate = Estimate(answer.error, worst, answer.references, is_stuck, amplification=answer.stability)
+        estimate = Estimate(answer.error, worst, answer.references, answer.is_stuck, amplification=answer.stability)
         if self._is_ill_posed(patches):
             estimate = replace(estimate, error=math.inf, is_ill_posed=True)
-        elif not norms.undefined:
+        elif norms.undefined:
+            estimate = replace(estimate, error=math.inf)
+        elif answer.error < 1:
             kink = inadmissible_kink(system, patches, setting.validations, setting.scales, self._random)
             if kink and kink.height > estimate.error:
                 estimate = replace(estimate, error=kink.height, kink=system.describe(kink.point))
@@ -137,7 +139,7 @@ class PatchLoop:
         has_detail = any(setting.narrow.subdivisions)
         rates = stiffness_of(setting.validations, setting.scales).rates
         # The residual at points is mostly of high degree, and says little. That of the weighted rows is judged.
-        norms = replace(norms, worse_residual=answer.residual)
+        norms = norms if answer.error > _WRONG else replace(norms, worse_residual=answer.residual)
         self._checked = answer, Evidence(system, setting.narrow.unresolved, rates, has_detail, norms, estimate)
         return self._checked[1]
 

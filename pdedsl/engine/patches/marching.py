@@ -40,7 +40,9 @@ class _Tuning:
     most_forced: int = 12  # windows in a row that miss the tolerance and can be no shorter
     trusted: float = 0.05  # a relative error
     least_size: float = 1e-8  # of a field, against what the others suggest for it
-    faded: float = 1e-2  # of its peak, under which a field in space is no longer kept to its own relative accuracy
+    least_in_space: float = 1e-3  # of its expected size, for a field in space that has not yet come up to that
+    faded: float = 1e-60  # of its peak, under which a field is no longer kept to its own relative accuracy
+    starting: float = 1e-3  # of the span, after its start or a break
 
 
 _TUNING = _Tuning()
@@ -55,6 +57,7 @@ class March:
     length: float  # of the next window
     expected: Tensor  # each field's size, from the data or an earlier pass
     peaks: Tensor  # the same, so far
+    worst: Tensor  # each field's largest mean error in any window
     squares: Tensor  # (2, field): the integrals over time of the mean squares of the fields and of their errors
     parts: list[Patches] = field(default_factory=list)  # in the order of the march
     last: Patches | None = None
@@ -73,7 +76,13 @@ class March:
         start, end = system.low[system.space], system.high[system.space]
         length, expected = _TUNING.first_share * (end - start), sizes.minimum(earlier.scale) if earlier else sizes
         return March(
-            tolerance, start if system.arrow > 0 else end, length, expected, 0 * sizes, sizes.new_zeros(2, len(sizes))
+            tolerance,
+            start if system.arrow > 0 else end,
+            length,
+            expected,
+            0 * sizes,
+            0 * sizes,
+            sizes.new_zeros(2, len(sizes)),
         )
 
     @property
@@ -167,10 +176,10 @@ class Marcher:
         ):
             self._rows = old.moved(setting.system, old.mesh.spanning(self._time, *span), last), self._rows[1]
         else:
-            self._linearisation = self._rows = None
+            is_careful, self._linearisation, self._rows = bool(self._rows and self._rows[1].is_careful), None, None
             mesh = Mesh.of(setting.rays, self._tree.spanning(self._time, *span))
             collocation = Collocation(setting.system, mesh, self._basis, setting.scales.size, last)
-            self._rows = collocation, Layout(collocation)
+            self._rows = collocation, Layout(collocation, is_careful)
             setting.budget.spent += self._rows[1].setup_cost
         self._tree = self._rows[0].mesh.tree
         return self._rows
@@ -186,9 +195,13 @@ class Marcher:
         assert self._rows
         march, collocation, guessed = self.march, self._rows[0], self._setting.scales.size
 
-        # A start at rest that does not agree with its boundary is alike at all scales, and has no relative accuracy.
-        least = (_TUNING.faded * march.peaks).maximum(march.expected / 3) if self._time else 1e-100 * march.peaks
-        least = least.maximum(_TUNING.least_size * guessed * (march.peaks < _TUNING.least_size * guessed))
+        # A start that does not agree with its boundary is alike at all scales, and has no relative accuracy.
+        since = min(
+            abs(march.time - stop) for stop in self._stops if self._setting.system.arrow * (march.time - stop) >= 0
+        )
+        is_starting = self._time > 0 and since < _TUNING.starting * self._span
+        least = march.expected * (_TUNING.least_in_space if self._time else _TUNING.least_size)
+        least = march.expected / 3 if is_starting else least.where(march.peaks < least, _TUNING.faded * march.peaks)
 
         def measured(coefficients: Tensor) -> Tensor:
             norms = collocation.norms(coefficients)
@@ -215,6 +228,9 @@ class Marcher:
         ) * patches.scale
         errors = torch.hypot(collocation.norms(march.carried.coefficients), hidden).nan_to_num(math.inf)
         march.squares += window.share * torch.stack([collocation.norms(patches.coefficients), errors]).square()
+        march.worst = march.worst.maximum(
+            collocation.volumes @ collocation.mean_squares(march.carried.coefficients).sqrt()
+        )
         march.peaks = march.peaks.maximum(patches.scale)
         if march.trusted_until is None and (errors > _TUNING.trusted * march.peaks).any():
             march.trusted_until = march.time

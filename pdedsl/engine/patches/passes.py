@@ -141,7 +141,8 @@ class Marches:
         march, system, patches = marcher.march, self.setting.system, marcher.solution()
         norms, errors = march.squares.sqrt()
         references = self.setting.references(norms, norms, errors)
-        relative = (errors / references).nan_to_num(0, math.inf) + (math.inf if marcher.done < 1 else 0)
+        relative = (errors / references).fmax(march.worst / march.peaks.maximum(references)).nan_to_num(0, math.inf)
+        relative += math.inf if marcher.done < 1 else 0
         name, trouble = system.inputs[system.space], None
         if (
             march.is_stuck
@@ -159,4 +160,4 @@ class Marches:
                 "The problem is chaotic or unstable; shorten the span."
             )
         samples = torch.cat([patches.low[:0], *march.samples])
-        return Answer(patches, samples, relative.tolist(), references.tolist(), 0.0, march.stability, trouble)
+        return Answer(patches, samples, relative.tolist(), references.tolist(), 0.0, False, march.stability, trouble)

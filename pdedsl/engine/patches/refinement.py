@@ -16,7 +16,7 @@ from pdedsl.engine.patches.tree import Tree
 @dataclass(frozen=True)
 class _Tuning:
     marked_share: float = 0.03  # of the largest indicator
-    axis_share: float = 0.03  # of the largest tail, above which an axis is split too
+    axis_shares: tuple[float, float] = (0.03, 0.3)  # of the largest tail, above which an axis is split too
     blind_levels: int = 2  # of grading at once, towards a place that only the residual shows
     levels: int = 4  # the same, towards one where planes of the problem meet, and more the smaller the cell is
     most_levels: tuple[int, ...] = (10, 10, 3, 2)  # by the dimension of space
@@ -62,7 +62,9 @@ def first_tree(rays: Rays, axes: Sequence[int]) -> Tree:
 def wanted_axes(mesh: Mesh, tails: np.ndarray, axes: Sequence[int]) -> np.ndarray:
     """(cell, axis)"""
     tails = np.where(np.isin(np.arange(tails.shape[1]), axes), tails, 0)
-    wanted, space = tails > _TUNING.axis_share * tails.max(1, keepdims=True), mesh.rays.system.space
+    largest, space = tails.max(1, keepdims=True), mesh.rays.system.space
+    # A split gains much where a cell is nearly resolved, and the other axis then soon holds it back.
+    wanted = tails > largest * (_TUNING.axis_shares[1] * largest**0.25).clip(*_TUNING.axis_shares)
     if space:
         widths = mesh.widths[:, :space]
         is_long = widths * _TUNING.most_aspect > widths.max(1, keepdims=True)
@@ -100,6 +102,11 @@ def refined(mesh: Mesh, found: Indicators, excess: np.ndarray, axes: Sequence[in
         edges = _towards(mesh, cells, foci, is_across, is_across, halved, levels[cells])
         requests += [edges, *_at_ends(rays, edges, mesh.cells.bounds[cells], is_across)]
     cells = np.flatnonzero(is_marked & ~is_served)
+    # Whatever else is asked, so that a focus that the cell does not touch cannot leave it as it is.
+    longest = (mesh.widths / (rays.high - rays.low) * wanted)[cells]
+    requests.append(
+        _towards(mesh, cells, longest, longest < 0, longest < 0, longest == longest.max(1, keepdims=True), most[cells])
+    )
     requests.append(_by_the_loss(mesh, found, cells, wanted[cells], axes, levels[cells], most[cells]))
     places, targets = map(np.concatenate, zip(*requests, strict=True))
     return _split_down(mesh, places, np.maximum(_TUNING.slack * targets, FINEST * rays.gap))
@@ -156,12 +163,13 @@ def _by_the_loss(
     planes = np.stack([_nearest(leaning[:, axis], rays.planes[axis]) for axis in along], 1)
     is_near = (abs(planes - leaning) < np.where(is_sharp, _TUNING.snap, 1e-6) * widths) & is_space
     is_corner = is_near & (is_sharp | (abs(centres) > _TUNING.leaning) & (rays.system.space < 3))
+    is_layer = is_near & wanted & (wanted.sum(1, keepdims=True) == 1) & (abs(centres) > 1.6 * _TUNING.leaning)
     is_corner &= is_corner.sum(1, keepdims=True) > 1
     # About a point or an edge the tails mislead.
     is_pointed = is_corner | is_sharp & is_space & ((is_sharp & is_space).sum(1, keepdims=True) > 1)
-    is_sharp = is_sharp & wanted | is_pointed
+    is_sharp = is_sharp & wanted | is_pointed | is_layer
     sharpness = (-np.log2(1e-9 + (spreads * is_sharp).max(1, initial=0)) - 1).clip(min=_TUNING.blind_levels)
-    levels = np.where(is_corner.any(1), levels, np.minimum(most, sharpness).round())
+    levels = np.where(is_corner.any(1), levels, np.minimum(most, sharpness + is_layer.any(1)).round())
     return _towards(mesh, cells, np.where(is_near, planes, foci), is_sharp, is_pointed, wanted, levels)
 
 
@@ -190,7 +198,8 @@ def _split_down(mesh: Mesh, places: np.ndarray, targets: np.ndarray) -> Tree:
     np.maximum.at(high, mesh.cells.boxes, mesh.cells.bounds[:, 1])
     which, nodes = tree.meeting(places[:, 0], places[:, 1])
     while True:
-        is_met = ((low[nodes] <= places[which, 1]) & (high[nodes] >= places[which, 0])).all(1)
+        slack = 1e-7 * (high - low)[nodes]  # a cut cell's bounds stop just short of its box
+        is_met = ((low[nodes] - slack <= places[which, 1]) & (high[nodes] + slack >= places[which, 0])).all(1)
         ratios = (high - low)[nodes] / targets[which]
         kept = is_met & (ratios.max(1) > 1)
         which, nodes, ratios = which[kept], nodes[kept], ratios[kept]

@@ -63,6 +63,14 @@ class Setting:
         each = zip(self.validations, self.narrow.subdivisions, strict=True)
         return [own for own, narrow in each if own.term.site_count == 1 and (narrow or not self.system.arrow)]
 
+    @property
+    def is_stuck_at_guess(self) -> bool:
+        """Whether constant fields leave an equation undefined, or deaf to small changes, as in a p-Laplacian."""
+        inside = (each for each in self.validations if each.term.interior and each.loss)
+        return not self.is_linear and any(
+            self.scales.is_stuck_at_guess(each.term, each.points[:200]) for each in inside
+        )
+
     def sizes(self, variations: Tensor) -> Tensor:
         """Of the fields, from how much each is seen to vary."""
         guessed = self.scales.size

@@ -1,7 +1,5 @@
 """The stability constant sup |v|/|Jv| of the rows on a mesh, by inverse iteration with their factor."""
 
-import math
-
 import torch
 from torch import Tensor
 
@@ -14,16 +12,16 @@ _MOST_GROWTH = 30  # with two more degrees; a mode that is still converging to a
 
 
 def stability_of(at: Linearisation, residual: Tensor) -> Amplification:
-    """Its error is in the fields' sizes: that of a residual which lies along the worst mode as much as by chance."""
-    constant, sizes = _worst_mode(at, is_lower=False)
-    is_settled = constant < _LARGE or constant < _MOST_GROWTH * _worst_mode(at, is_lower=True)[0]
-    error = constant * float(residual.norm()) / math.sqrt(max(1e4, len(residual)))
-    return Amplification(
-        constant, error, is_settled, constant > _SINGULAR or not is_settled, False, sizes, removable=0.0
-    )
+    """Its error is in the fields' sizes: how far the residual would move them along the worst mode, with random signs."""
+    (constant, sizes, rows), (lower, *_) = (_worst_mode(at, is_lower) for is_lower in (False, True))
+    is_settled = constant < _LARGE or constant < _MOST_GROWTH * lower
+    # What still grows with the degree is taken to go on so.
+    error = constant * max(1, constant / lower / 2) ** 2 * float((rows * residual).norm() / rows.norm())
+    return Amplification(constant, error, is_settled, constant > _SINGULAR or not is_settled, False, sizes, 0.0)
 
 
-def _worst_mode(at: Linearisation, is_lower: bool) -> tuple[float, list[float]]:
+def _worst_mode(at: Linearisation, is_lower: bool) -> tuple[float, list[float], Tensor]:
+    """Its constant, each field's part in it, and its rows."""
     collocation, factor = at.collocation, at.lower_factor if is_lower else at.factor
     local, like = at.weights.local_sizes[..., None], collocation.blank.coefficients
     # Smooth, and with no symmetry.
@@ -40,4 +38,4 @@ def _worst_mode(at: Linearisation, is_lower: bool) -> tuple[float, list[float]]:
         # The factor's ridge leaves a trace of stiffer modes, which a null vector can do without.
         purer = mode - factor.inverse(at.matrix.pulled_back(at.change(mode))).view_as(like) * local
         constant = max(constant, float((collocation.norms(purer) / at.sizes).norm() / at.change(purer).norm()))
-    return constant, (collocation.norms(mode) / at.sizes).tolist()
+    return constant, (collocation.norms(mode) / at.sizes).tolist(), at.change(mode)

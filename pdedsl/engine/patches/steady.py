@@ -26,7 +26,8 @@ class _Tuning:
     first_degrees: tuple[int, ...] = (12, 8, 5, 4)  # by the number of inputs, for equations of second order
     most_degrees: tuple[int, ...] = (22, 16, 10, 7)
     most_columns: int = 400  # in a cell, past which the degree is not raised
-    resolved: float = 3e-3  # an error above which, with three inputs or more, a higher degree is not worth its cost
+    # Errors above which a higher degree is not worth its cost: with up to two inputs, and with more.
+    resolved: tuple[float, float] = (0.1, 3e-3)
     smooth_share: float = 0.4  # of the cells: if that many are marked and smooth, the degree is raised
 
 
@@ -58,12 +59,22 @@ class Level:
     def error(self) -> float:
         return float(self.errors.max())
 
+    @property
+    def resolution(self) -> float:
+        """The part of the error that two more degrees show."""
+        return float((self._absolute / self.references).max())
+
     @cached_property
     def by_cell(self) -> np.ndarray:
         """Each one's part in the error. How far a defect reaches beyond its cell is measured, from the whole."""
         found, sizes = self.solved.indicators, self.solved.at.sizes
         reach = ((self._absolute / self.references).max() / found.defects.norm()).nan_to_num(0, 0)
-        return (reach * found.defects + (self._local + found.unseen) * (sizes / self.references).max()).cpu().numpy()
+        return (
+            (reach * found.defects + (self._local + found.unseen) * (sizes / self.references).max())
+            .nan_to_num(0, 1e100)
+            .cpu()
+            .numpy()
+        )
 
     @cached_property
     def _absolute(self) -> Tensor:
@@ -92,9 +103,9 @@ class Plan:
         return Plan(tree, tuple(patches.exponents.amax(1).tolist()))
 
 
-def laid_out(setting: Setting, system: System, plan: Plan) -> tuple[Collocation, Layout]:
+def laid_out(setting: Setting, system: System, plan: Plan, is_careful: bool = False) -> tuple[Collocation, Layout]:
     collocation = Collocation(system, Mesh.of(setting.rays, plan.tree), Basis(plan.degrees), setting.scales.size)
-    setting.budget.spent += (layout := Layout(collocation)).setup_cost
+    setting.budget.spent += (layout := Layout(collocation, is_careful)).setup_cost
     return collocation, layout
 
 
@@ -104,6 +115,9 @@ def level_on(setting: Setting, rows: tuple[Collocation, Layout], start: Patches 
     guess[..., 0] = offset
     if start and not setting.is_linear:
         guess = projected(start, collocation)
+    elif setting.is_stuck_at_guess:
+        guess[..., : 1 + len(collocation.basis.degrees)] += setting.scales.size[:, None] / 8
+        guess[..., 0] += setting.scales.size / 2
 
     def measured(coefficients: Tensor) -> Tensor:
         return setting.sizes(variations_of(collocation, coefficients, offset))
@@ -125,7 +139,7 @@ def next_plan(level: Level, tol: float, caution: float = 1.0) -> Plan | None:
         return None
     is_smooth = marked & ~(found.is_concentrated.any(1) | (found.unseen > 0)).cpu().numpy()
     is_raised = (is_smooth[:, None] & wanted).mean(0) > _TUNING.smooth_share
-    is_raised &= len(degrees) < 3 or level.error < _TUNING.resolved
+    is_raised &= level.error < _TUNING.resolved[len(degrees) > 2]
     raised = np.minimum(
         degrees + DEGREES_IN_TAIL * is_raised, np.maximum(degrees, _TUNING.most_degrees[len(degrees) - 1])
     )

@@ -71,25 +71,30 @@ class Weights:
     def _of_cells(self, equations: Sequence[tuple[Group, Sequence[Tensor]]]) -> None:
         say = self.lengths.new_zeros(len(self.lengths), self._sizes.shape[1])
         self._thinness, self._contrast, self._reach = torch.ones_like(say[:, :1]).repeat(1, 3).unbind(1)
-        # The coefficients of the highest derivatives, whose contrast makes a flux small or large.
-        wholes: list[Tensor] = []
-        softest: dict[int, Tensor] = {}
-        for group, (magnitudes,) in equations:
-            orders = group.partials[:, : self._space].sum(1)
-            whole = responses(magnitudes * (orders == orders.max()), group.partials, self._whole, self._sizes).sum(2)
-            least = whole.where(whole > 0, torch.inf).amin(0)
-            softest[id(group.term)] = least.minimum(softest.get(id(group.term), least))
-            wholes.append(whole * (orders.max() > 1))
-        for (group, (magnitudes,)), whole in zip(equations, wholes, strict=True):
-            cells = group.sides[0].cells
-            local = responses(magnitudes, group.partials, self.lengths[cells], self._sizes)
+        self._distant: dict[int, Tensor] = {}  # by group
+        for term in dict.fromkeys(id(group.term) for group, _ in equations):
+            own = [(group, magnitudes) for group, (magnitudes,) in equations if id(group.term) == term]
+            magnitudes = torch.cat([magnitudes for _, magnitudes in own])
+            cells, measures = (
+                torch.cat(each) for each in zip(*((g.sides[0].cells, g.measures) for g, _ in own), strict=True)
+            )
+            partials, orders = own[0][0].partials, own[0][0].partials[:, : self._space].sum(1)
+            local = responses(magnitudes, partials, self.lengths[cells], self._sizes)
             say[cells] = say[cells].maximum((local / local.sum(2, keepdim=True)).nan_to_num(0).amax(1))
-            thinness = self._gain(group, magnitudes, cells, self._sizes)[1].amax(1)
-            self._thinness[cells] = self._thinness[cells].maximum(thinness)
-            contrast = (whole / softest[id(group.term)]).amax(1).clamp(max=_TUNING.most).sqrt()
-            self._contrast[cells] = self._contrast[cells].maximum(contrast)
-            distant = local.sum(2) / responses(magnitudes, group.partials, self._whole, self._sizes).sum(2)
-            self._reach[cells] = self._reach[cells].maximum(group.measures * distant.nan_to_num(0).amax(1))
+            whole, highest = (
+                responses(each, partials, self._whole, self._sizes).sum(2)
+                for each in (magnitudes, magnitudes * (orders == orders.max()) * (orders.max() > 1))
+            )
+            # A spike in a lower coefficient, as in a shock, must not make the flux through it count for less.
+            typical = (measures @ whole.clamp(min=1e-300).log() / measures.sum()).exp()
+            whole = whole.minimum(highest + typical)
+            self._distant |= zip((id(g) for g, _ in own), whole.split([len(g.measures) for g, _ in own]), strict=True)
+            reach = measures * (local.sum(2) / whole).nan_to_num(0).amax(1)
+            # Half of the contrast between materials: all of it would leave the joins too ill-conditioned.
+            contrast = (highest / highest.where(highest > 0, torch.inf).amin(0)).amax(1).clamp(max=_TUNING.most).sqrt()
+            thinness = torch.cat([self._gain(g, each, g.sides[0].cells, self._sizes)[1].amax(1) for g, each in own])
+            for held, new in ((self._reach, reach), (self._contrast, contrast), (self._thinness, thinness)):
+                held[cells] = held[cells].maximum(new)
         # A field that the equations barely feel in a cell, as a pressure in a small one, may vary that much more there.
         self.local_sizes = self._sizes / say.where(say > 0, 1).clamp(min=1 / _TUNING.most)
 
@@ -115,6 +120,7 @@ class Weights:
         by_side = []
         for side, each, whole in zip(group.sides, magnitudes, wholes, strict=True):
             sizes = self._sizes if group.kind == Kind.EQUATION else self.local_sizes[side.cells]
+            whole = self._distant.get(id(group), whole)
             local, gain = self._gain(group, each, side.cells, sizes)
             distant = group.measures[:, None] / whole.where(whole > 0, torch.inf)
             if group.normals is not None:  # a flux acts no further than the cell's own residual does
