@@ -1,10 +1,11 @@
 """Multi-start: no one way to begin suits every problem, so several candidates are tried.
 
 Each trains a small network for a round of a few stages. The one with the lowest validation residual goes on.
+If that one runs away, it is tried again from another random start.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pdedsl.engine.ansatz.network import MANY_INPUTS, Network
 from pdedsl.engine.loss.sizes import Sizes
@@ -19,10 +20,12 @@ class _Rounds:
     stages: int = 4
     share: float = 0.3  # of the allowance, after which no candidate enters; one round may take half as much
     most_gain: float = 20  # that a stage is expected to make; a candidate that could not catch up so is dropped
+    retry_share: float = 0.5  # of the allowance, after which a fresh start would have too little left
 
 
 @dataclass(frozen=True)
 class _Candidates:
+    retries: int = 2
     least_stiffness: float = 8  # from which continuation is tried
     continuation_step: float = 2.5  # the factor on the highest derivatives from one stage to the next
     most_continuation_stages: int = 12
@@ -86,15 +89,25 @@ class MultiStart:
         least, share = best.best.residual_norms.residual, _ROUNDS.share * (budget.allowance - self._work_before)
         is_costly = last.state.progress.work_since_start > share / 2
         is_outrun = last.best.residual_norms.residual > least * _ROUNDS.most_gain**self._round_left
-        if is_costly or is_outrun or not self._round_left:
+        needs_retry = self._needs_retry(best)
+        if is_costly or is_outrun or not self._round_left or (needs_retry and best is last):
             self._dropped_steps = self.steps - best.state.optimizer.steps
             self.trainings, self._round_left = [best], 0
             affordable = budget.spent - self._work_before <= share
             self._waiting = [each for each in self._waiting if affordable and least > each.needed_above]
+            if needs_retry:
+                # Both carry the count, since either may win the round.
+                best.state.candidate = replace(best.state.candidate, retries=best.state.candidate.retries - 1)
+                self._waiting.insert(0, best.state.candidate)
             if self._waiting:
                 self.enter_next()
         self._round_left = max(0, self._round_left - 1)
         return self.trainings[-1]
+
+    def _needs_retry(self, training: Training) -> bool:
+        budget = self._context.budget
+        is_early = budget.left > (1 - _ROUNDS.retry_share) * (budget.allowance - self._work_before)
+        return is_early and training.state.candidate.retries > 0 and training.runs_away
 
 
 def _candidates_for(start: Start, sizes: Sizes) -> list[Candidate]:
@@ -120,4 +133,4 @@ def _candidates_for(start: Start, sizes: Sizes) -> list[Candidate]:
         candidates.append(Candidate(kind, tuning.continuation_above, factors))
     if system.arrow:
         candidates.append(Candidate(kind, tuning.causal_above, (1.0,) * tuning.causal_stages, causal=True))
-    return candidates
+    return [replace(candidate, retries=tuning.retries) for candidate in candidates]

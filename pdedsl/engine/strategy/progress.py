@@ -1,6 +1,8 @@
-"""Reads from the residual's history whether to widen the network, and whether to stop."""
+"""Reads from the residual's history whether to widen the network, to start afresh, or to stop."""
 
 from dataclasses import dataclass, field
+
+from pdedsl.engine.estimate.residual_norms import ResidualNorms
 
 
 @dataclass(frozen=True)
@@ -9,6 +11,10 @@ class _Tuning:
 
     least_gain: float = 2
     least_bought_gain: float = 1.25  # where a tighter tolerance or a time limit has asked for more work
+    # A failure is hidden if the worse of the relative residuals is over the first, and this many times the blended one.
+    wrong: float = 0.1
+    hidden: float = 10
+    runaway: float = 2  # the factor by which it must have risen since the best network
 
 
 _TUNING = _Tuning()
@@ -46,6 +52,14 @@ class Progress:
         """They have gained next to nothing, although the network was widened meanwhile if it can be."""
         widening_failed = self.grown_at >= self._window_start and self.slow
         return self._gained_less_than(_TUNING.least_bought_gain) and (widening_failed or not can_grow)
+
+    def runs_away(self, best: ResidualNorms, latest: ResidualNorms) -> bool:
+        """Gains have stopped, and where volume hides it the residual has risen past that of constant fields.
+
+        A layer that has come to rest in the wrong place then only sharpens, to slip between the points.
+        """
+        is_hidden = best.worse_residual > max(_TUNING.wrong, _TUNING.hidden * best.residual)
+        return self.slow and is_hidden and latest.worse_residual > max(1, _TUNING.runaway * best.worse_residual)
 
     @property
     def _window_start(self) -> int:

@@ -29,6 +29,7 @@ class Candidate:
     continuation: tuple[float, ...] = ()
     rates: Sequence[float] = ()  # wavenumbers along the inputs, for sine units to start from
     causal: bool = False  # whether causal weights make later times wait for earlier ones
+    retries: int = 0  # further random starts that it may have if it runs away
 
 
 @dataclass

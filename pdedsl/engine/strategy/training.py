@@ -121,6 +121,10 @@ class Training:
         is_past_usual = self._budget.spent > self._context.usual_allowance
         return progress.exhausted(can_grow) and (is_small or is_past_usual)
 
+    @property
+    def runs_away(self) -> bool:
+        return self.state.progress.runs_away(self.best.residual_norms, self.residual_norms)
+
     def adapt(self) -> None:
         """Moves the quadrature rules and the sampling densities to the residual, and corrects the scales."""
         self._adapt_quadrature()
