@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 from torch import Tensor
 
-from pdedsl.engine.ansatz.network import PRODUCTS, Network
+from pdedsl.engine.ansatz.network import MANY_INPUTS, PRODUCTS, Network
 from pdedsl.engine.loss.cost_model import factorisation_cost, jacobian_cost, pass_cost
 from pdedsl.engine.loss.jacobian import KEPT_SHARE
+from pdedsl.engine.runtime.budget import work_in_time
 from pdedsl.engine.runtime.hardware import Hardware, hardware_of
 from pdedsl.engine.terms import System, Term
 from pdedsl.errors import InputError
@@ -51,7 +52,11 @@ class _Work:
     # The most that several unknowns, and many inputs, multiply it by.
     most_for_unknowns: float = 2
     most_for_inputs: float = 5
-    least_steps: int = 15  # that it must pay for at the first width
+    # That it must pay for at the first width. Many unknowns need their units at once; many inputs can wait for them.
+    least_steps: int = 15
+    least_steps_for_many_inputs: int = 200
+    # That a time limit must have room for, each with a validation, unless they are too short to overrun it.
+    least_steps_in_time: int = 40
 
 
 _NETWORKS, _POINTS, _WORK = _Networks(), _Points(), _Work()
@@ -186,6 +191,10 @@ class Sizes:
         )
         return sum(costs) + 1.4 * factorisation_cost(network.size, network)
 
+    def _validation_cost(self, network: Network) -> float:
+        """Drawing the points takes about as long as the pass over them."""
+        return 2 * sum(pass_cost(term, self.candidates(term, network), network) for term in self.system.terms)
+
     def bytes_needed(self, network: Network) -> float:
         """A few square matrices, a bounded part of the Jacobian, and the rest in proportion to the points."""
         numbers, inputs = 0, len(self.system.low)
@@ -208,19 +217,28 @@ class Sizes:
         return network.size <= _NETWORKS.most_weights and self.bytes_needed(network) <= self.hardware.memory
 
     def shrunk_for(self, kind: str, empty: Network) -> "Sizes":
-        """The largest default sizes at which such a network fits. A size that the user gave is refused instead."""
+        """The largest default sizes at which such a network fits the memory and the time limit.
+
+        A size that the user gave is refused instead.
+        """
         if self.settings.width or self.settings.points or self.settings.batch:
             return self
-        smaller = self._ever_smaller(kind, empty)
-        return next((sizes for sizes in smaller if sizes.fits(empty.outline(sizes.first_width(kind)))), self)
+        chosen, most = self, work_in_time(self.settings.max_time, _WORK.least_steps_in_time)
+        for sizes in self._ever_smaller(kind, empty):
+            if sizes.fits(network := empty.outline(sizes.first_width(kind))):
+                chosen = sizes
+                if not self.grows or sizes.step_cost(network) + sizes._validation_cost(network) <= most:
+                    break
+        return chosen
 
     def _ever_smaller(self, kind: str, empty: Network) -> Iterator["Sizes"]:
         """What costs the least accuracy goes first: spare candidates, then width, and collocation points last."""
         sizes, full = self, self.first_width(kind)
+        least = _WORK.least_steps_for_many_inputs if len(self.system.low) >= MANY_INPUTS else _WORK.least_steps
         for width in range(full, 1, -1):
             sizes = replace(self, width_share=width / full)
             steps = self.allowance / self.step_cost(empty.outline(width))
-            if width == 2 or not self.grows or steps > _WORK.least_steps:
+            if width == 2 or not self.grows or steps > least:
                 yield sizes
                 yield replace(sizes, most_candidates=_POINTS.least_candidates)
         sizes = replace(sizes, most_candidates=2)

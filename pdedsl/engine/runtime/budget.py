@@ -5,7 +5,8 @@ The unit is one floating-point operation of a large matrix product on two CPU co
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -22,6 +23,8 @@ class _Tuning:
     rate: float = 5e10  # units a second, roughly; only a time limit is ever weighed against it
     grace: float = 1.5  # seconds by which a step may overrun a time limit
     estimate_share: float = 0.25  # of a time limit, for the error estimate that follows it
+    closing_validations: float = 3  # that follow the last step: its own, a close call's, and the estimate's
+    flow_slowdown: float = 6  # of those, at most, once their points are drawn through new flows
 
 
 _TUNING = _Tuning()
@@ -31,6 +34,11 @@ def allowance_for(default: float, tol: float, max_time: float | None) -> float:
     """The default once more for each digit beyond the default tolerance, and no less than a time limit has room for."""
     extra_digits = max(0.0, math.log10(Settings.tol / max(tol, _FINEST)))
     return max(default * (1 + extra_digits), _TUNING.rate * (max_time or 0))
+
+
+def work_in_time(max_time: float | None, parts: int) -> float:
+    """The most for one of that many parts of a time limit, and no less than may overrun it anyway."""
+    return _TUNING.rate * max(_TUNING.grace, (max_time or math.inf) / parts)
 
 
 class Budget:
@@ -45,6 +53,7 @@ class Budget:
         self.allowance, self.spent, self.ranks = allowance, 0.0, ranks
         self.cut_short: str | None = None  # a reason to stop that another run of the same solve would not have
         self._start, self._max_time, self._interrupted = time.monotonic(), max_time, interrupted
+        self._closing_seconds = 0.0
 
     @property
     def seconds(self) -> float:
@@ -61,6 +70,18 @@ class Budget:
         seconds = max(_TUNING.grace, _TUNING.estimate_share * (self._max_time or 0))
         return _TUNING.rate * seconds if is_late else math.inf
 
+    @contextmanager
+    def validating(self) -> Iterator[None]:
+        """Where a validation takes long, training ends early enough for those that must follow it."""
+        before = self.seconds
+        yield
+        self._closing_seconds = max(0.0, _TUNING.closing_validations * (self.seconds - before) - _TUNING.grace)
+
+    def has_time_for_flows(self) -> bool:
+        """A collective."""
+        seconds_left = self._seconds_left(_TUNING.flow_slowdown)
+        return seconds_left is None or seconds_left > 0
+
     def reason_to_stop(self, next_cost: float = 0) -> str | None:
         """A collective: the ranks' clocks and signals differ, but they must stop together.
 
@@ -76,8 +97,9 @@ class Budget:
                 self.allowance = max(self.allowance, self.spent + _TUNING.rate * self.ranks.count * seconds_left)
         return self.cut_short or ("the allowance of work was used up" if self.left <= 0 else None)
 
-    def _seconds_left(self) -> float | None:
-        """By the first rank's clock."""
+    def _seconds_left(self, slowdown: float = 1) -> float | None:
+        """For training, by the first rank's clock."""
         if self._max_time is None:
             return None
-        return float(self.ranks.leading(torch.tensor(self._max_time - self.seconds, dtype=torch.float64, device="cpu")))
+        left = self._max_time - self.seconds - slowdown * self._closing_seconds
+        return float(self.ranks.leading(torch.tensor(left, dtype=torch.float64, device="cpu")))

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pdedsl.engine.runtime.hardware import hardware_of
 from pdedsl.engine.runtime.random_numbers import Random
 from pdedsl.engine.terms import Centre, System
 from pdedsl.problem.geometry import Region
@@ -65,8 +66,15 @@ class Middle:
 
 
 def _gauge(cube: Tensor, centres: Tensor, shrinks: Tensor) -> Tensor:
-    offsets = cube - centres
-    return (shrinks * offsets / torch.where(offsets > 0, 1 - centres, -centres)).amax(-1)
+    """In chunks, which stay in cache."""
+
+    def of_chunk(cube: Tensor, centres: Tensor, shrinks: Tensor) -> Tensor:
+        offsets = cube - centres
+        return (shrinks * offsets / torch.where(offsets > 0, 1 - centres, -centres)).amax(-1)
+
+    length = 1 + hardware_of(cube).chunk_entries // cube.shape[1]
+    chunks = zip(*(each.expand_as(cube).split(length) for each in (cube, centres, shrinks)), strict=True)
+    return torch.cat([of_chunk(*chunk) for chunk in chunks])
 
 
 def middle_of(system: System, region: Region, like: Tensor) -> Middle | None:

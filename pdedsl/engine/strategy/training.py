@@ -211,7 +211,8 @@ class Training:
 
     def _draw_validation(self, system: System) -> None:
         self.state.validation_seed = self._context.random.fresh_seed()
-        self._validate_on_seed(system)
+        with self._budget.validating():
+            self._validate_on_seed(system)
 
     def _validate_on_seed(self, system: System) -> None:
         """The validation points are also the candidates for the next selection, unless the samplers have their own."""
@@ -251,6 +252,7 @@ class Training:
         if not state.optimizer.steps:
             return
         affordable = state.flow_work <= _TUNING.flow_share * (before - state.work_before)
+        affordable &= self._budget.has_time_for_flows()
         for sampler, validation in zip(self._samplers, self._validations, strict=True):
             cross_entropy = sampler.adapt(validation, state.network, affordable)
             if cross_entropy is not None and validation.term.interior:

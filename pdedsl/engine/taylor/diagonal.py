@@ -53,8 +53,12 @@ def diagonal_jet(channels: Channels, inputs: Tensor, rates: Tensor, with_squares
 def times(channels: Channels, jet: Tensor, weights: Tensor, inputs: int) -> Tensor:
     """The full jet of the product with (column, unit) weights."""
     axes, others = layout_of(channels, jet).slope_axes, jet @ weights
-    slopes = jet[1].unflatten(-1, (-1, inputs))[..., axes].permute(2, 0, 1)
-    return torch.cat([others[:1], slopes @ weights.unflatten(0, (-1, inputs))[:, axes].transpose(0, 1), others[2:]])
+    own, factors = jet[1].T.unflatten(0, (-1, inputs))[:, axes, :, None], weights.unflatten(0, (-1, inputs))[:, axes]
+    # A batched product would make a tiny call for each axis.
+    slopes = own[0] * factors[0, :, None]
+    for part, factor in zip(own[1:], factors[1:], strict=True):
+        slopes = slopes.addcmul(part, factor[:, None])
+    return torch.cat([others[:1], slopes, others[2:]])
 
 
 def outer(channels: Channels, cotangent: Tensor, jet: Tensor, inputs: int) -> Tensor:

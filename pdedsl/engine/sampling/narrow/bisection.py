@@ -38,6 +38,9 @@ class _Bisection:
     nearest: int = 4  # boxes that the roulette spares, where a function's argument is smallest
     first_points: int = 256  # uniform, for a first idea of each range
     spots: int = 32  # boxes of a feature, beside which other terms get points
+    # Beyond that many axes, a level measures only this many again: those that changed most when last measured.
+    many_axes: int = 128
+    axes_a_level: int = 8
 
 
 _BISECTION = _Bisection()
@@ -111,8 +114,10 @@ class _Forest:
         # For each pursuit, its boxes among the newest, and how many each stands for.
         held = [(pursuit, np.zeros(1, int), np.zeros(1)) for pursuit in pursuits]
         self._roots.append(self._count)
+        change = np.full(self._region.cube_dimension, math.inf)
         while len(low):
-            axes, cuts, goes_on = self._cuts(low, high, read)
+            change = self._changes(low, high, read, change)
+            axes, cuts, goes_on = self._cuts(low, high, change)
             parents, low, high, each = (low, high), low.repeat(2, 0), high.repeat(2, 0), np.arange(len(low))
             high[2 * each, axes] = low[2 * each + 1, axes] = cuts
             kept = self._wide_halves(low, high, held if goes_on else [], most)
@@ -131,14 +136,20 @@ class _Forest:
                 if pursuit.goes_on
             ]
 
-    def _cuts(self, low: np.ndarray, high: np.ndarray, read: list[int]) -> tuple[np.ndarray, np.ndarray, bool]:
-        """At a seam if there is one, and otherwise along the axis on which the inputs that are read change most."""
-        some, along = self._rng.integers(len(low), size=4), np.eye(low.shape[1], dtype=bool)
+    def _changes(self, low: np.ndarray, high: np.ndarray, read: list[int], before: np.ndarray) -> np.ndarray:
+        """Of the inputs that are read, along each axis of the boxes. To measure all costs the dimension's square."""
+        count, change = len(before), before.copy()
+        is_lazy = count > _BISECTION.many_axes and np.isfinite(before).all()
+        axes = np.argsort(-before, kind="stable")[: _BISECTION.axes_a_level] if is_lazy else np.arange(count)
+        some, along = self._rng.integers(len(low), size=4), axes[:, None] == np.arange(count)
         middle = (low + high)[some, None] / 2
-        ends = [np.where(along, inside_unit(end[some, None]), middle).reshape(-1, len(along)) for end in (low, high)]
+        ends = [np.where(along, inside_unit(end[some, None]), middle).reshape(-1, count) for end in (low, high)]
         first, last = (self._region.place(0.99 * a + 0.01 * b).points[:, read] for a, b in (ends, ends[::-1]))
-        change = (abs(last - first) / (self._extent[read] + 1e-300)).max(1).reshape(len(some), -1).sum(0)
-        change *= (high - low).min(0) > self._finest
+        change[axes] = (abs(last - first) / (self._extent[read] + 1e-300)).max(1).reshape(len(some), -1).sum(0)
+        return change * ((high - low).min(0) > self._finest)
+
+    def _cuts(self, low: np.ndarray, high: np.ndarray, change: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+        """At a seam if there is one, and otherwise along the axis of the most change."""
         axes = np.full(len(low), change.argmax())
         cuts, at_seams = (low + _BISECTION.cut * (high - low))[:, axes[0]], False
         for axis, seams in self._seams.items():
@@ -146,7 +157,7 @@ class _Forest:
             crossing = start < stop
             axes[crossing], cuts[crossing] = axis, seams[((start + stop) // 2)[crossing]]
             at_seams |= bool(crossing.any())
-        return axes, cuts, at_seams or change.any()
+        return axes, cuts, at_seams or bool(change.any())
 
     def _wide_halves(
         self, low: np.ndarray, high: np.ndarray, held: list[tuple[Pursuit, np.ndarray, np.ndarray]], most: int
