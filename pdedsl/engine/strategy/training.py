@@ -121,6 +121,10 @@ class Training:
         is_past_usual = self._budget.spent > self._context.usual_allowance
         return progress.exhausted(can_grow) and (is_small or is_past_usual)
 
+    @property
+    def runs_away(self) -> bool:
+        return self.state.progress.runs_away(self.best.residual_norms, self.residual_norms)
+
     def adapt(self) -> None:
         """Moves the quadrature rules and the sampling densities to the residual, and corrects the scales."""
         self._adapt_quadrature()
@@ -207,7 +211,8 @@ class Training:
 
     def _draw_validation(self, system: System) -> None:
         self.state.validation_seed = self._context.random.fresh_seed()
-        self._validate_on_seed(system)
+        with self._budget.validating():
+            self._validate_on_seed(system)
 
     def _validate_on_seed(self, system: System) -> None:
         """The validation points are also the candidates for the next selection, unless the samplers have their own."""
@@ -247,6 +252,7 @@ class Training:
         if not state.optimizer.steps:
             return
         affordable = state.flow_work <= _TUNING.flow_share * (before - state.work_before)
+        affordable &= self._budget.has_time_for_flows()
         for sampler, validation in zip(self._samplers, self._validations, strict=True):
             cross_entropy = sampler.adapt(validation, state.network, affordable)
             if cross_entropy is not None and validation.term.interior:
