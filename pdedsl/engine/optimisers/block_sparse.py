@@ -27,7 +27,6 @@ class _Tuning:
     ridge: float = 1e-10  # on columns of order one, some of which a cut cell leaves all but free
     careful_ridge: float = 1e-14  # on the joins
     wide_weight: float = 1e-2  # in the factor, of each block's part of a row that reads many
-    most_iterations: int = 30
 
 
 _TUNING = _Tuning()
@@ -48,7 +47,7 @@ class Pattern:
         keys, entries = np.unique(blocks * self.row_count + rows, return_inverse=True)
         blocks, rows = np.divmod(keys, self.row_count)
         readers = np.bincount(rows, minlength=self.row_count)[rows]
-        is_join = readers == 2
+        is_join, self.wide_count = readers == 2, len(np.unique(rows[readers > 2]))
         joins, others = (np.bincount(blocks[kind], minlength=self.block_count) for kind in (is_join, ~is_join))
         self.stacks, first_slots, first_others = self._stacked(joins, others, device)
         slots = np.empty(len(keys), int)
@@ -209,15 +208,15 @@ class BlockFactor:
             own[stack.blocks] = torch.linalg.solve_triangular(triangle, half, upper=True)[..., 0]
         return torch.zeros_like(vector).index_copy_(1, self.columns, own)
 
-    def solve(self, rows: Tensor, reduction: float) -> tuple[Tensor, int]:
-        """The least-squares solution, and how many times the factor was applied.
+    def solve(self, rows: Tensor, reduction: float, most: int) -> tuple[Tensor, int]:
+        """The least-squares solution, and how many times the factor was applied: over `most` if it did not converge.
 
         It stops when all that can still be removed is `reduction` times the rows, or is small beside what is left.
         """
         left, gradient = rows.clone(), self.matrix.pulled_back(rows)
         solution, direction = torch.zeros_like(gradient), self.inverse(gradient)
         decrement, goal = float((direction * gradient).sum()), reduction**2 * float(rows @ rows)
-        for iteration in range(1, _TUNING.most_iterations + 1):
+        for iteration in range(1, most + 2):
             change = self.matrix.times(direction)
             if not (length := decrement / max(float(change @ change), 1e-300)) > 0:
                 break
@@ -230,6 +229,6 @@ class BlockFactor:
             descent = self.inverse(gradient)
             before, decrement = decrement, float((descent * gradient).sum())
             if not decrement > max(goal, 1e-10 * float(left @ left)):
-                return solution, iteration + 1
+                return solution, min(most, iteration + 1)
             direction = descent.add_(direction, alpha=decrement / before)
         return solution, iteration

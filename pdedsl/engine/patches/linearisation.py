@@ -16,7 +16,7 @@ from pdedsl.engine.patches.weights import Weight, Weights
 from pdedsl.engine.runtime.budget import Budget
 
 _CHUNK_ENTRIES = 400_000
-_LEAST_STIFFNESS = 0.3  # of a mode, against what the factor takes it to be
+_EASY_PASSES, _MOST_PASSES = 10, 40  # of conjugate gradients; more than the first shows a poor factor
 _CAREFUL_BLOCKS, _CAREFUL_MERGES = 2.5, 8  # times the cost
 # In the units of a budget: for an operation of a QR factorisation or a merge, an entry that is read, and a small call.
 _QR, _MERGE, _ENTRY, _CALL = 2.5, 1.0, 60, 3e5
@@ -109,19 +109,6 @@ class Linearisation:
         self.matrix = BlockMatrix(layout.pattern, values)
         self.factor = BlockFactor.of(self.matrix, layout.columns, layout.is_careful)
         budget.spent += layout.cost
-        if not layout.is_careful and layout.pattern.multiplier_count and self._is_poorly_factored():
-            layout.is_careful, self.factor = True, BlockFactor.of(self.matrix, layout.columns, is_careful=True)
-            budget.spent += layout.cost
-
-    def _is_poorly_factored(self) -> bool:
-        """Whether the factor misjudges the softest mode, which two steps of inverse iteration come near."""
-        mode = self.matrix.values.new_zeros(self.layout.pattern.block_count, self.layout.pattern.width)
-        mode[:, self.layout.columns[: len(self.sizes)]] = 1
-        pulled = self.factor.inverse(mode) * mode
-        mode = self.factor.inverse(pulled)
-        self._budget.spent += self.layout.pass_cost
-        stiffness = float(self.matrix.times(mode).square().sum() / (mode * pulled).sum())
-        return not stiffness > _LEAST_STIFFNESS
 
     @cached_property
     def lower_factor(self) -> BlockFactor:
@@ -157,8 +144,15 @@ class Linearisation:
         return self.weighted(self.pointwise(coefficients))
 
     def step(self, residual: Tensor, reduction: float = 0.03, is_lower: bool = False) -> Tensor:
-        solution, passes = (self.lower_factor if is_lower else self.factor).solve(residual, reduction)
-        self._budget.spent += passes * self.layout.pass_cost
+        layout = self.layout
+        most = _MOST_PASSES if layout.is_careful else _EASY_PASSES + 2 * layout.pattern.wide_count
+        solution, passes = (self.lower_factor if is_lower else self.factor).solve(residual, reduction, most)
+        self._budget.spent += passes * layout.pass_cost
+        if passes > most and not layout.is_careful:
+            layout.is_careful, self.factor = True, BlockFactor.of(self.matrix, layout.columns, is_careful=True)
+            self._budget.spent += layout.cost
+            vars(self).pop("lower_factor", None)
+            return self.step(residual, reduction, is_lower)
         return solution.unflatten(1, (len(self.sizes), -1)) * -self.weights.local_sizes[..., None]
 
     def change(self, step: Tensor) -> Tensor:
