@@ -93,6 +93,13 @@ class Pattern:
     def stacked(self, by_slot: Tensor) -> Iterator[tuple[_Stack, Tensor]]:
         return ((stack, by_slot[stack.slots].unflatten(0, (len(stack.blocks), -1))) for stack in self.stacks)
 
+    def by_block(self, by_row: Tensor) -> Tensor:
+        """The sum over each block's rows."""
+        sums = by_row.new_empty(self.block_count)
+        for stack, own in self.stacked(torch.cat([by_row, by_row.new_zeros(1)])[self.rows]):
+            sums[stack.blocks] = own.sum(1)
+        return sums
+
     @property
     def qr_flops(self) -> float:
         return 2.0 * (self.slot_count + self.block_count * self.width) * self.width**2

@@ -20,6 +20,7 @@ class _Tuning:
     growth: float = 1.65  # of the work, for each digit that is missing
     most_work: float = 2.5e13
     meaningful: float = 0.1  # an error under which an estimate can be held against what came next
+    rounding: float = 1e-7  # one under which a finer mesh may well be worse
     most_distrust: float = 30.0
 
 
@@ -52,8 +53,19 @@ class Answer:
         """The change shows how wrong the earlier answer was. If its estimate fell short, so may this one."""
         if not earlier or not 0 < earlier.error < _TUNING.meaningful or self.error > earlier.error:
             return self
+        distrust = min(_TUNING.most_distrust, max(1, self._change_from(earlier, setting) / earlier.error))
+        return replace(self, errors=[distrust * error for error in self.errors])
+
+    def or_else(self, earlier: "Answer | None", setting: Setting) -> "Answer":
+        """A larger estimate may come from seeing more, so the earlier answer stays only if this one bears it out."""
+        if not earlier or self.error <= earlier.error:
+            return self
+        return (
+            earlier if earlier.error < _TUNING.rounding or self._change_from(earlier, setting) < earlier.error else self
+        )
+
+    def _change_from(self, earlier: "Answer", setting: Setting) -> float:
         draw = next(each.draw for each in setting.validations if each.term.interior)
         old, new = (evaluate(setting.system.values, each.patches, draw.points) for each in (earlier, self))
         change = (draw.log_weights.exp() @ (new - old).square()).sqrt() / new.new_tensor(self.references)
-        distrust = min(_TUNING.most_distrust, max(1, float(change.nan_to_num(0).max()) / earlier.error))
-        return replace(self, errors=[distrust * error for error in self.errors])
+        return float(change.nan_to_num(0).max())

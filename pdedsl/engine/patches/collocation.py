@@ -85,10 +85,19 @@ class Collocation:
         """(cell, field). On a whole box the basis is orthonormal."""
         squares = coefficients.square().sum(2)
         for group in self.inside:
-            if len((side := group.sides[0]).tables) > 1 or self.mesh.cells.is_cut[int(side.cells[0])]:
+            if self.mesh.cells.is_cut[int((side := group.sides[0]).cells[0])]:
                 values = coefficients[side.cells] @ side.tables[:, :, 0].mT
                 squares[side.cells] = (values.square() * group.shares[:, None]).sum(2)
         return squares
+
+    def mass_times(self, coefficients: Tensor) -> Tensor:
+        """The inner products over the whole with each polynomial."""
+        products = coefficients.clone()
+        for group in self.inside:
+            if self.mesh.cells.is_cut[int((side := group.sides[0]).cells[0])]:
+                values = coefficients[side.cells] @ side.tables[:, :, 0].mT
+                products[side.cells] = (values * group.shares[:, None]) @ side.tables[:, :, 0]
+        return products * self.volumes[:, None, None]
 
     def norms(self, coefficients: Tensor) -> Tensor:
         """The root mean square of each field."""

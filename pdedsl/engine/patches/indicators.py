@@ -59,7 +59,9 @@ def indicators_of(at: Linearisation, patches: Patches, fresh: Sequence[Validatio
     pointwise = at.pointwise(coefficients)
     residual, tail = at.weighted(pointwise), coefficients.clone()
     tail[..., : collocation.basis.head] = 0
-    difference = at.step(-at.change(tail), 1e-4, is_lower=True) - tail
+    lost = at.change(tail)  # which the heavy rows may make far larger than what is left of it in the end
+    reduction = float((0.03 * residual.norm() / lost.norm()).nan_to_num(1).clamp(1e-13, 1e-3))
+    difference = at.step(-lost, reduction, is_lower=True) - tail
     ratio = float((residual.norm() / (residual + at.change(difference)).norm()).nan_to_num(1))
     share = min(_TUNING.most_share, max(_TUNING.least_share, _TUNING.safety * ratio / max(1 - ratio, 1e-9)))
 

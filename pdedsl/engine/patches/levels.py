@@ -58,9 +58,7 @@ class Levels:
             )
             self.steps += level.solved.steps
             last = self._answer(level).after(last, setting)
-            # Where rounding has set in, a finer mesh may well be worse.
-            if not self.best or last.error <= self.best.error or self.best.error > 100 * _TUNING.rounding:
-                self.best = last
+            self.best = last.or_else(self.best, setting)
             budget.allowance = max(self.best.allowance(self.settings), budget.allowance * bool(self.settings.max_time))
             yield self.best
             failures = failures + 1 if level.solved.unsettled > _TUNING.lost else 0

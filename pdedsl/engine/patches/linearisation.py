@@ -155,6 +155,14 @@ class Linearisation:
             return self.step(residual, reduction, is_lower)
         return solution.unflatten(1, (len(self.sizes), -1)) * -self.weights.local_sizes[..., None]
 
+    def dual(self, function: Tensor, is_lower: bool = False) -> tuple[Tensor, Tensor]:
+        """The fields, and their rows, that weigh each row by its effect on the inner product with a function."""
+        collocation, local = self.collocation, self.weights.local_sizes[..., None]
+        pulled = collocation.mass_times(function) * local / self.sizes[:, None] ** 2
+        fields = (self.lower_factor if is_lower else self.factor).inverse(pulled.flatten(1)).view_as(function) * local
+        self._budget.spent += self.layout.pass_cost
+        return fields, self.change(fields)
+
     def change(self, step: Tensor) -> Tensor:
         """Of the weighted rows."""
         return self.matrix.times((step / self.weights.local_sizes[..., None]).flatten(1))

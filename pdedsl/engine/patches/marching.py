@@ -39,6 +39,7 @@ class _Tuning:
     most_tries: int = 40  # at one window
     most_forced: int = 12  # windows in a row that miss the tolerance and can be no shorter
     trusted: float = 0.05  # a relative error
+    lost: float = 3.0  # one at which there is no use in going on
     least_size: float = 1e-8  # of a field, against what the others suggest for it
     least_in_space: float = 1e-3  # of its expected size, for a field in space that has not yet come up to that
     faded: float = 1e-60  # of its peak, under which a field is no longer kept to its own relative accuracy
@@ -65,6 +66,7 @@ class March:
     samples: list[Tensor] = field(default_factory=list)  # of the collocation points
     stability: Amplification | None = None  # of a window, if that is singular
     trusted_until: float | None = None
+    is_lost: bool = False  # the error has outgrown the fields
     forced: int = 0
     windows: int = 0
     steps: int = 0
@@ -120,7 +122,7 @@ class Marcher:
     def windows(self, most_bytes: float) -> Iterator[Window]:
         """Until the end, or until it is stuck, too large or must stop. Windows that are tried again come too."""
         march, budget, tries = self.march, self._setting.budget, 0
-        while self.done < 1 and not march.is_stuck and not budget.reason_to_stop():
+        while self.done < 1 and not (march.is_stuck or march.is_lost) and not budget.reason_to_stop():
             before, end = budget.spent, self._next_end()
             if 8 * self._laid_out(end)[1].pattern.entries > most_bytes:
                 return
@@ -207,7 +209,7 @@ class Marcher:
             norms = collocation.norms(coefficients)
             return norms.maximum(least).maximum(_TUNING.least_size * guessed * (norms / guessed).max())
 
-        sizes = march.last.scale if march.last else guessed
+        sizes = march.last.scale.maximum(least) if march.last else guessed
         tolerance = max(1e-14, _TUNING.newton * max(march.tolerance, _TUNING.newton * min(1, self._last_error)))
         solved = solved_on(
             self._setting, self._rows, self._guess(collocation), sizes, measured, tolerance, self._linearisation
@@ -223,9 +225,8 @@ class Marcher:
         march.parts.append(patches)
         # What the lower solution cannot show is not carried, but stays in the sum.
         found = window.solved.indicators
-        hidden = (
-            window.solved.unsettled + found.unseen.sum() + (found.defects * collocation.volumes.sqrt()).norm()
-        ) * patches.scale
+        hidden = (found.unseen.sum() + (found.defects * collocation.volumes.sqrt()).norm()) * window.solved.at.sizes
+        hidden += window.solved.unsettled * patches.scale
         errors = torch.hypot(collocation.norms(march.carried.coefficients), hidden).nan_to_num(math.inf)
         march.squares += window.share * torch.stack([collocation.norms(patches.coefficients), errors]).square()
         march.worst = march.worst.maximum(
@@ -234,6 +235,7 @@ class Marcher:
         march.peaks = march.peaks.maximum(patches.scale)
         if march.trusted_until is None and (errors > _TUNING.trusted * march.peaks).any():
             march.trusted_until = march.time
+        march.is_lost = bool((errors > _TUNING.lost * march.peaks).any())
         # A field that no condition holds is free in every window, so a few windows tell.
         if march.windows.bit_count() < 2 and window.error < march.tolerance:
             stability = stability_of(window.solved.at, window.solved.at.residual(patches.coefficients))

@@ -24,8 +24,10 @@ class _Tuning:
     finest: float = 1e-14
     margin: float = 0.25  # of the tolerance that is aimed at
     least_digits: float = 0.7  # that a pass must gain
+    most_digits: float = 8.0
     overrun: float = 1.3  # of the allowance, for a pass that has begun
     stage_work: float = 1e11  # between two reports, or a tenth of all so far
+    tight: float = 1e-9  # a tolerance under which a lost march is the fault of the problem
     blown_up: float = 1e4  # times the size that the data suggests
 
 
@@ -38,6 +40,7 @@ class PassRecord:
     error: float  # infinite, for one that was given up
     work: float
     profile: list[tuple[float, float]]  # the share of the span, and the work up to there
+    is_amplified: bool  # its error came to be as large as the fields
 
     def share_of_work(self, done: float) -> float:
         shares, works = np.array(self.profile).T
@@ -87,17 +90,24 @@ class Marches:
             marcher = Marcher(self.setting, state.march)
             work = yield from self._marched(marcher)
             answer = self._answer(marcher)
-            if not state.done or (marcher.done == 1 and self.best and not answer.error > self.best.error):
+            is_further = self.best and self.best.error == math.inf and marcher.done >= self._furthest
+            if not self.best or not state.done or is_further or answer.error < self.best.error:
                 self.best = answer.after(self.best if state.done else None, self.setting)
-            assert self.best
             if budget.cut_short and marcher.done < 1:
                 yield self.best
                 return budget.cut_short
-            state.done.append(PassRecord(state.march.tolerance, answer.error, work, state.profile))
+            march = marcher.march
+            state.done.append(
+                PassRecord(march.tolerance, answer.error, work, state.profile, march.trusted_until is not None)
+            )
             state.steps, state.march, self.work_left = self.steps, None, math.nan
             yield self.best
-            if self.best.error == math.inf and len(state.done) == 1 and marcher.done < 1:
-                return budget.reason_to_stop() or (STALLED if marcher.march.is_stuck else TOO_LARGE)
+            if self.best.error == math.inf and (march.trusted_until is None or _has_blown_up(self.setting, march)):
+                return budget.reason_to_stop() or (STALLED if march.is_stuck or march.is_lost else TOO_LARGE)
+
+    @property
+    def _furthest(self) -> float:
+        return max((each.profile[-1][0] for each in self.state.done if each.profile), default=0)
 
     def _marched(self, marcher: Marcher) -> Generator[Answer, None, float]:
         """Gives the work of the whole pass, or what it would have been."""
@@ -120,16 +130,21 @@ class Marches:
         done, index = self.state.done, len(self.setting.system.low) - 1
         if not done or not self.best:
             return min(1e-2, max(_TUNING.first_tolerances[index], _TUNING.margin * self.settings.tol))
-        whole = [each for each in done if each.error < math.inf] or done[:1]
+        whole = [each for each in done if each.error < math.inf] or done[-1:]
         last, growth = whole[-1], _TUNING.growths[index]
         if len(whole) > 1 and last.error > whole[-2].error / 3 and last.error < 1:
             return STALLED
         if len(done) > 1:
             other = done[-2] if done[-1] is last else done[-1]
             growth = max(growth**0.5, (last.work / other.work) ** (1 / math.log10(other.tolerance / last.tolerance)))
-        needed = math.log10(min(1e12, self.best.error) / (_TUNING.margin * max(self.settings.tol, 1e-16)))
+        needed = min(
+            _TUNING.most_digits, math.log10(self.best.error / (_TUNING.margin * max(self.settings.tol, 1e-16)))
+        )
         floor = max(
-            [_TUNING.finest, *(each.tolerance * 10 for each in done if each.error == math.inf and each is not last)]
+            [
+                _TUNING.finest,
+                *(each.tolerance * 10 for each in done if each.error == math.inf and not each.is_amplified),
+            ]
         )
         affordable = math.log(max(self.setting.budget.left, 1) / last.work, growth)
         digits = min(max(needed, _TUNING.least_digits), affordable, math.log10(last.tolerance / floor))
@@ -144,20 +159,25 @@ class Marches:
         relative = (errors / references).fmax(march.worst / march.peaks.maximum(references)).nan_to_num(0, math.inf)
         relative += math.inf if marcher.done < 1 else 0
         name, trouble = system.inputs[system.space], None
-        if (
-            march.is_stuck
-            and (march.peaks > _TUNING.blown_up * (self.setting.scales.size + patches.offset.abs())).any()
-        ):
+        if _has_blown_up(self.setting, march):
             grown = system.names[int((march.peaks / self.setting.scales.size).argmax())]
             trouble = f"the solution blows up: `{grown}` grows without bound near {name} = {march.time:.6g}\n"
             trouble += "End the span before then."
         elif marcher.done < 1 and not march.is_stuck and march.trusted_until is None:
             trouble = f"not solved: the solve ended at {name} = {march.time:.6g}, and can be trusted only up to "
             trouble += "there\nResume it with a time limit, or shorten the span."
-        elif march.trusted_until is not None and march.tolerance < 1e-6 and not march.is_stuck:
+        elif march.trusted_until is not None and march.tolerance < _TUNING.tight:
             trouble = (
                 f"errors grow so fast that the solution can be trusted only up to {name} = {march.trusted_until:.4g}\n"
                 "The problem is chaotic or unstable; shorten the span."
             )
         samples = torch.cat([patches.low[:0], *march.samples])
         return Answer(patches, samples, relative.tolist(), references.tolist(), 0.0, False, march.stability, trouble)
+
+
+def _has_blown_up(setting: Setting, march: March) -> bool:
+    """Only if the march could be trusted up to there. An error that grows can blow up too."""
+    scales, span = setting.scales, np.ptp([setting.system.low, setting.system.high], axis=0)[setting.system.space]
+    is_trusted = march.trusted_until is None or abs(march.trusted_until - march.time) < 1e-4 * span
+    has_grown = bool((march.peaks > _TUNING.blown_up * (scales.size + scales.offset.abs())).any())
+    return (march.is_stuck or march.is_lost) and is_trusted and has_grown

@@ -29,10 +29,7 @@ def _worst_mode(at: Linearisation, is_lower: bool) -> tuple[float, list[float], 
     mode[..., :3] = 1 + (torch.arange(len(like) * len(at.sizes), device=like.device).view(len(like), -1, 1) * 0.618) % 1
     mode *= at.sizes[:, None]
     for _ in range(_ITERATIONS):
-        pulled = mode * collocation.volumes[:, None, None] * local / at.sizes[:, None] ** 2
-        # A cut cell has polynomials that are all but zero on it, and only its constant is sure to be none of them.
-        pulled[torch.from_numpy(collocation.mesh.cells.is_cut).to(like.device), :, 1:] = 0
-        mode = factor.inverse(pulled.flatten(1)).view_as(like) * local
+        mode = at.dual(mode, is_lower)[0]
         mode /= (collocation.norms(mode) / at.sizes).norm()
     if (constant := 1 / max(float(at.change(mode).norm()), 1e-300)) > _LARGE:
         # The factor's ridge leaves a trace of stiffer modes, which a null vector can do without.

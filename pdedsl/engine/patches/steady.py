@@ -28,6 +28,7 @@ class _Tuning:
     most_columns: int = 400  # in a cell, past which the degree is not raised
     # Errors above which a higher degree is not worth its cost: with up to two inputs, and with more.
     resolved: tuple[float, float] = (0.1, 3e-3)
+    unfelt: float = 0.3  # the weight of a defect that the present error does not come from
     smooth_share: float = 0.4  # of the cells: if that many are marked and smooth, the degree is raised
 
 
@@ -66,15 +67,14 @@ class Level:
 
     @cached_property
     def by_cell(self) -> np.ndarray:
-        """Each one's part in the error. How far a defect reaches beyond its cell is measured, from the whole."""
-        found, sizes = self.solved.indicators, self.solved.at.sizes
-        reach = ((self._absolute / self.references).max() / found.defects.norm()).nan_to_num(0, 0)
-        return (
-            (reach * found.defects + (self._local + found.unseen) * (sizes / self.references).max())
-            .nan_to_num(0, 1e100)
-            .cpu()
-            .numpy()
-        )
+        """Each one's part in the error: its defect, weighted by the dual solution for the error's own norm."""
+        found, at = self.solved.indicators, self.solved.at
+        dual = at.dual(found.error * (at.sizes / self.references)[:, None] ** 2)[1]
+        felt = at.matrix.pattern.by_block(dual.square()).sqrt()
+        shares = found.defects * ((felt / felt.norm()).nan_to_num(0) + _TUNING.unfelt * at.collocation.volumes.sqrt())
+        shares *= (self.resolution / shares.norm()).nan_to_num(0, 0)
+        shares += (self._local + found.unseen) * (at.sizes / self.references).max()
+        return shares.nan_to_num(0, 1e100).cpu().numpy()
 
     @cached_property
     def _absolute(self) -> Tensor:

@@ -57,7 +57,7 @@ class Window:
                     shift -= group.expression.evaluate(before.jet(group.expression, points), points[:, :0]).view_as(
                         shift
                     )
-            error = error + at.step(at.weighted(shifts), 1e-2)
+            error = error + at.step(at.weighted(shifts), 1e-7)
         return self.solved.patches.holding(error)
 
     def stretch(self) -> float:
