@@ -41,7 +41,6 @@ class _Tuning:
     trusted: float = 0.05  # a relative error
     lost: float = 3.0  # one at which there is no use in going on
     least_size: float = 1e-8  # of a field, against what the others suggest for it
-    least_in_space: float = 1e-3  # of its expected size, for a field in space that has not yet come up to that
     faded: float = 1e-60  # of its peak, under which a field is no longer kept to its own relative accuracy
     starting: float = 1e-3  # of the span, after its start or a break
 
@@ -58,6 +57,7 @@ class March:
     length: float  # of the next window
     expected: Tensor  # each field's size, from the data or an earlier pass
     peaks: Tensor  # the same, so far
+    norms: Tensor  # in the last window
     worst: Tensor  # each field's largest mean error in any window
     squares: Tensor  # (2, field): the integrals over time of the mean squares of the fields and of their errors
     parts: list[Patches] = field(default_factory=list)  # in the order of the march
@@ -73,19 +73,15 @@ class March:
     work: float = 0.0
 
     @staticmethod
-    def first(setting: Setting, tolerance: float, earlier: Patches | None = None) -> "March":
+    def first(setting: Setting, tolerance: float, earlier: Tensor | None = None) -> "March":
         system, sizes = setting.system, setting.scales.size
         start, end = system.low[system.space], system.high[system.space]
-        length, expected = _TUNING.first_share * (end - start), sizes.minimum(earlier.scale) if earlier else sizes
-        return March(
-            tolerance,
-            start if system.arrow > 0 else end,
-            length,
-            expected,
-            0 * sizes,
-            0 * sizes,
-            sizes.new_zeros(2, len(sizes)),
+        length, expected = (
+            _TUNING.first_share * (end - start),
+            sizes if earlier is None else sizes.minimum(earlier.where(earlier > 0, sizes)),
         )
+        time, zeros = start if system.arrow > 0 else end, 0 * sizes
+        return March(tolerance, time, length, expected, zeros, zeros, zeros, zeros.repeat(2, 1))
 
     @property
     def is_stuck(self) -> bool:
@@ -193,17 +189,30 @@ class Marcher:
         guess[..., 0] = self._setting.scales.offset
         return guess
 
+    @property
+    def _is_starting(self) -> bool:
+        """Just after the start or a break, where the fields need not agree with their boundary."""
+        arrow, time = self._setting.system.arrow, self.march.time
+        since = min(abs(time - stop) for stop in self._stops if arrow * (time - stop) >= 0)
+        return self._time > 0 and since < _TUNING.starting * self._span
+
+    def _least_sizes(self) -> Tensor:
+        """A layer that grows from nothing is alike at all scales, and can have no relative accuracy.
+
+        So a field in space is held against the size that is expected of it, which fades as the field itself does.
+        """
+        march = self.march
+        if not self._time:
+            least = _TUNING.least_size * march.expected
+            return least.where(march.peaks < least, _TUNING.faded * march.peaks)
+        fading = 1 if self._is_starting else (march.norms / march.peaks).nan_to_num(1).clamp(_TUNING.faded, 1)
+        return march.expected / 3 * fading
+
     def _solved(self, end: float) -> Window:
         assert self._rows
         march, collocation, guessed = self.march, self._rows[0], self._setting.scales.size
 
-        # A start that does not agree with its boundary is alike at all scales, and has no relative accuracy.
-        since = min(
-            abs(march.time - stop) for stop in self._stops if self._setting.system.arrow * (march.time - stop) >= 0
-        )
-        is_starting = self._time > 0 and since < _TUNING.starting * self._span
-        least = march.expected * (_TUNING.least_in_space if self._time else _TUNING.least_size)
-        least = march.expected / 3 if is_starting else least.where(march.peaks < least, _TUNING.faded * march.peaks)
+        least = self._least_sizes()
 
         def measured(coefficients: Tensor) -> Tensor:
             norms = collocation.norms(coefficients)
@@ -229,13 +238,15 @@ class Marcher:
         hidden += window.solved.unsettled * patches.scale
         errors = torch.hypot(collocation.norms(march.carried.coefficients), hidden).nan_to_num(math.inf)
         march.squares += window.share * torch.stack([collocation.norms(patches.coefficients), errors]).square()
-        march.worst = march.worst.maximum(
-            collocation.volumes @ collocation.mean_squares(march.carried.coefficients).sqrt()
-        )
-        march.peaks = march.peaks.maximum(patches.scale)
-        if march.trusted_until is None and (errors > _TUNING.trusted * march.peaks).any():
+        if not self._is_starting:
+            means = collocation.volumes @ collocation.mean_squares(march.carried.coefficients).sqrt()
+            march.worst = march.worst.maximum(means)
+        march.norms = collocation.norms(patches.coefficients)
+        march.peaks = march.peaks.maximum(march.norms)
+        sizes = march.peaks.maximum(patches.scale)
+        if march.trusted_until is None and (errors > _TUNING.trusted * sizes).any():
             march.trusted_until = march.time
-        march.is_lost = bool((errors > _TUNING.lost * march.peaks).any())
+        march.is_lost = bool((errors > _TUNING.lost * sizes).any())
         # A field that no condition holds is free in every window, so a few windows tell.
         if march.windows.bit_count() < 2 and window.error < march.tolerance:
             stability = stability_of(window.solved.at, window.solved.at.residual(patches.coefficients))

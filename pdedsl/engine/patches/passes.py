@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from pdedsl.engine.patches.answers import MOST_WORK, Answer
 from pdedsl.engine.patches.levels import STALLED, TOO_LARGE, USED_UP
@@ -55,6 +56,7 @@ class Passes:
     march: March | None = None
     profile: list[tuple[float, float]] = field(default_factory=list)
     steps: int = 0
+    peaks: Tensor | None = None  # of the fields, in the last pass that came to the end
 
 
 @dataclass
@@ -83,7 +85,7 @@ class Marches:
                 if isinstance(tolerance := self._next_tolerance(), str):
                     return budget.cut_short or tolerance
                 state.march, state.profile = (
-                    March.first(self.setting, tolerance, self.best.patches if self.best else None),
+                    March.first(self.setting, tolerance, state.peaks),
                     [],
                 )
             budget.allowance *= _TUNING.overrun if state.done else 1
@@ -97,6 +99,7 @@ class Marches:
                 yield self.best
                 return budget.cut_short
             march = marcher.march
+            state.peaks = march.peaks if marcher.done == 1 else state.peaks
             state.done.append(
                 PassRecord(march.tolerance, answer.error, work, state.profile, march.trusted_until is not None)
             )
