@@ -15,10 +15,10 @@ from pdedsl.settings import Settings
 
 @dataclass(frozen=True)
 class _Tuning:
-    least_work: float = 1.5e12  # about half a minute, once the error is under `enough`
+    least_work: float = 1e12  # about half a minute, once the error is under `enough`
     enough: float = 1e-6
-    growth: float = 1.65  # of the work, for each digit that is missing
-    most_work: float = 2.5e13
+    growth: float = 1.5  # of the work, for each digit that is missing
+    most_work: float = 1.5e13
     meaningful: float = 0.1  # an error under which an estimate can be held against what came next
     rounding: float = 1e-7  # one under which a finer mesh may well be worse
     most_distrust: float = 30.0
@@ -49,11 +49,15 @@ class Answer:
         usual = min(_TUNING.most_work, _TUNING.least_work * _TUNING.growth**missing)
         return allowance_for(usual, settings.tol, settings.max_time)
 
-    def after(self, earlier: "Answer | None", setting: Setting) -> "Answer":
-        """The change shows how wrong the earlier answer was. If its estimate fell short, so may this one."""
+    def after(self, earlier: "Answer | None", setting: Setting, most_trust: float = 1) -> "Answer":
+        """The change shows how wrong the earlier answer was, and so how far off the estimates are."""
         if not earlier or not 0 < earlier.error < _TUNING.meaningful or self.error > earlier.error:
             return self
-        distrust = min(_TUNING.most_distrust, max(1, self._change_from(earlier, setting) / earlier.error))
+        ratio, least = (
+            self._change_from(earlier, setting) / earlier.error,
+            1 / most_trust if self.error < earlier.error / 10 else 1,
+        )
+        distrust = min(_TUNING.most_distrust, max(least, ratio, min(1, 3 * ratio)))
         return replace(self, errors=[distrust * error for error in self.errors])
 
     def or_else(self, earlier: "Answer | None", setting: Setting) -> "Answer":

@@ -22,7 +22,8 @@ from pdedsl.engine.sampling.validation import Validation
 @dataclass(frozen=True)
 class _Tuning:
     safety: float = 2.0
-    least_share: float = 0.3  # of the lower solution's error, that the estimate may be
+    # Of the lower solution's error, that the estimate may be: as a rule, and in a window of space and time.
+    least_shares: tuple[float, float] = (0.3, 0.1)
     most_share: float = 5.0
     surprise: float = 30.0  # how much larger than a cell's own a residual at a fresh point must be, to count as unseen
     concentrated: float = 0.3  # a spread; that of an even loss is 0.58
@@ -63,7 +64,8 @@ def indicators_of(at: Linearisation, patches: Patches, fresh: Sequence[Validatio
     reduction = float((0.03 * residual.norm() / lost.norm()).nan_to_num(1).clamp(1e-13, 1e-3))
     difference = at.step(-lost, reduction, is_lower=True) - tail
     ratio = float((residual.norm() / (residual + at.change(difference)).norm()).nan_to_num(1))
-    share = min(_TUNING.most_share, max(_TUNING.least_share, _TUNING.safety * ratio / max(1 - ratio, 1e-9)))
+    is_window = bool(collocation.system.arrow and collocation.system.space)
+    share = min(_TUNING.most_share, max(_TUNING.least_shares[is_window], _TUNING.safety * ratio / max(1 - ratio, 1e-9)))
 
     inputs = patches.low.shape[1]
     sums, peaks = residual.new_zeros(len(coefficients), 3 + 2 * inputs), residual.new_zeros(len(coefficients))

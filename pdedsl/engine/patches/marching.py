@@ -30,14 +30,16 @@ from pdedsl.engine.patches.windows import Window
 @dataclass(frozen=True)
 class _Tuning:
     # By the number of inputs: a degree, and what each digit of the tolerance adds to it.
-    time_degrees: tuple[tuple[float, float], ...] = ((8, 1.0), (4, 0.7), (3, 0.5), (3, 0.3))
-    other_degrees: tuple[tuple[float, float], ...] = ((0, 0), (6, 0.8), (4, 0.8), (3, 0.5))
+    time_degrees: tuple[tuple[float, float], ...] = ((8, 1.0), (4, 0.7), (4, 0.6), (3, 0.3))
+    other_degrees: tuple[tuple[float, float], ...] = ((0, 0), (6, 0.8), (7, 0.9), (3, 0.5))
+    block_cost: float = 100.0  # times the cube of a cell's weights, with room for the mesh to grow
     first_share: float = 0.02  # of the span, for the first try at a window
     newton: float = 0.01  # Newton's tolerance, against the window's
     samples: int = 200  # points that are kept of a window, to be shown
     slack: float = 3.0  # on the tolerance, before a window is tried again
     most_tries: int = 40  # at one window
-    most_forced: int = 12  # windows in a row that miss the tolerance and can be no shorter
+    most_forced: int = 12  # windows in a row that are far off and can be no shorter
+    hopeless: float = 1e-3  # the error of such a window
     trusted: float = 0.05  # a relative error
     lost: float = 3.0  # one at which there is no use in going on
     least_size: float = 1e-8  # of a field, against what the others suggest for it
@@ -55,6 +57,7 @@ class March:
     tolerance: float
     time: float
     length: float  # of the next window
+    most_cost: float  # of a window, past which its mesh is not refined
     expected: Tensor  # each field's size, from the data or an earlier pass
     peaks: Tensor  # the same, so far
     norms: Tensor  # in the last window
@@ -73,7 +76,7 @@ class March:
     work: float = 0.0
 
     @staticmethod
-    def first(setting: Setting, tolerance: float, earlier: Tensor | None = None) -> "March":
+    def first(setting: Setting, tolerance: float, most_cost: float, earlier: Tensor | None = None) -> "March":
         system, sizes = setting.system, setting.scales.size
         start, end = system.low[system.space], system.high[system.space]
         length, expected = (
@@ -81,31 +84,44 @@ class March:
             sizes if earlier is None else sizes.minimum(earlier.where(earlier > 0, sizes)),
         )
         time, zeros = start if system.arrow > 0 else end, 0 * sizes
-        return March(tolerance, time, length, expected, zeros, zeros, zeros, zeros.repeat(2, 1))
+        return March(tolerance, time, length, most_cost, expected, zeros, zeros, zeros, zeros.repeat(2, 1))
 
     @property
     def is_stuck(self) -> bool:
         return self.forced > _TUNING.most_forced or bool(self.stability)
 
 
+def _basis_for(setting: Setting, march: March, boxes: int) -> Basis:
+    """The degrees rise with the digits that are asked for, as far as the fewest boxes can afford."""
+    time, orders, digits = (
+        setting.system.space,
+        np.max(setting.structure.orders, 0).tolist(),
+        -math.log10(march.tolerance),
+    )
+    while True:
+        degrees = []
+        for axis, order in enumerate(orders):
+            base, rate = (_TUNING.time_degrees if axis == time else _TUNING.other_degrees)[len(orders) - 1]
+            degrees.append(max(3, round(base + rate * digits)) + max(0, order - (1 if axis == time else 2)))
+        basis, digits = Basis(tuple(degrees)), digits - 1
+        if digits < -3 or _TUNING.block_cost * boxes * (len(basis) * setting.system.unknowns) ** 3 < march.most_cost:
+            return basis
+
+
 class Marcher:
     def __init__(self, setting: Setting, march: March) -> None:
         self._setting, self.march, self._time = setting, march, setting.system.space
-        system, digits = setting.system, -math.log10(march.tolerance)
-        inputs, orders = len(system.low), np.max(setting.structure.orders, 0).tolist()
-        degrees = []
-        for axis, order in enumerate(orders):
-            base, rate = (_TUNING.time_degrees if axis == self._time else _TUNING.other_degrees)[inputs - 1]
-            degrees.append(round(base + rate * digits) + max(0, order - (1 if axis == self._time else 2)))
-        self._basis, self._span = Basis(tuple(degrees)), system.high[self._time] - system.low[self._time]
+        system = setting.system
+        first = first_tree(setting.rays, [axis for axis in range(len(system.low)) if axis != self._time])
+        self._basis, self._span = (
+            _basis_for(setting, march, len(first.leaves)),
+            system.high[self._time] - system.low[self._time],
+        )
         self._stops = [system.low[self._time], *setting.structure.breaks[self._time], system.high[self._time]][
             :: system.arrow
         ]
         self._shortest = FINEST * setting.rays.gap[self._time]
-        others = [axis for axis in range(inputs) if axis != self._time]
-        self._tree = (
-            Tree.of_patches(march.last, system.low, system.high) if march.last else first_tree(setting.rays, others)
-        )
+        self._tree = Tree.of_patches(march.last, system.low, system.high) if march.last else first
         self._rows: tuple[Collocation, Layout] | None = None
         self._linearisation: Linearisation | None = None
         self._last_error = 0.0
@@ -129,11 +145,16 @@ class Marcher:
                 window.error <= _TUNING.slack * march.tolerance,
             )
             is_steady = self._setting.is_linear and 0.85 < stretch < 1.5  # the same length can use the same factor
-            tree, shorter = window.next_tree(is_good, is_steady), max(self._shortest, length * stretch)
-            can_change = tree is not self._tree or shorter < 0.9 * length
+            tree, shorter = window.next_tree(is_good, is_steady, march.most_cost), max(self._shortest, length * stretch)
+            can_change = tree is not self._tree or shorter < 0.8 * length
             if is_good or not can_change or tries == _TUNING.most_tries:
                 self._accept(window, end)
-                march.forced, tries = 0 if window.error < 1e3 * march.tolerance else march.forced + 1, 0
+                march.forced, tries = (
+                    0
+                    if window.error < max(_TUNING.hopeless, march.tolerance) or length > 3 * self._shortest
+                    else march.forced + 1,
+                    0,
+                )
                 march.length = (
                     march.length if is_steady and tree is self._tree else max(shorter, march.length * (stretch >= 1))
                 )

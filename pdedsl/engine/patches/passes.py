@@ -25,9 +25,12 @@ class _Tuning:
     finest: float = 1e-14
     margin: float = 0.25  # of the tolerance that is aimed at
     least_digits: float = 0.7  # that a pass must gain
-    most_digits: float = 8.0
+    most_digits: tuple[float, ...] = (8, 5, 3, 2)
+    first_windows: int = 200  # that the allowance is shared among, before it is known how many there are
+    least_windows: int = 20
     overrun: float = 1.3  # of the allowance, for a pass that has begun
     stage_work: float = 1e11  # between two reports, or a tenth of all so far
+    most_trust: float = 10.0  # how far an estimate may be lowered, where that of the last pass proved as much too high
     tight: float = 1e-9  # a tolerance under which a lost march is the fault of the problem
     blown_up: float = 1e4  # times the size that the data suggests
 
@@ -84,17 +87,18 @@ class Marches:
             if not state.march:
                 if isinstance(tolerance := self._next_tolerance(), str):
                     return budget.cut_short or tolerance
-                state.march, state.profile = (
-                    March.first(self.setting, tolerance, state.peaks),
-                    [],
+                windows = (
+                    max(_TUNING.least_windows, len(state.done[-1].profile)) if state.done else _TUNING.first_windows
                 )
+                most_cost = budget.left / windows / (1 if self.setting.is_linear else 2)
+                state.march, state.profile = March.first(self.setting, tolerance, most_cost, state.peaks), []
             budget.allowance *= _TUNING.overrun if state.done else 1
             marcher = Marcher(self.setting, state.march)
             work = yield from self._marched(marcher)
             answer = self._answer(marcher)
             is_further = self.best and self.best.error == math.inf and marcher.done >= self._furthest
             if not self.best or not state.done or is_further or answer.error < self.best.error:
-                self.best = answer.after(self.best if state.done else None, self.setting)
+                self.best = answer.after(self.best if state.done else None, self.setting, _TUNING.most_trust)
             if budget.cut_short and marcher.done < 1:
                 yield self.best
                 return budget.cut_short
@@ -141,7 +145,7 @@ class Marches:
             other = done[-2] if done[-1] is last else done[-1]
             growth = max(growth**0.5, (last.work / other.work) ** (1 / math.log10(other.tolerance / last.tolerance)))
         needed = min(
-            _TUNING.most_digits, math.log10(self.best.error / (_TUNING.margin * max(self.settings.tol, 1e-16)))
+            _TUNING.most_digits[index], math.log10(self.best.error / (_TUNING.margin * max(self.settings.tol, 1e-16)))
         )
         floor = max(
             [

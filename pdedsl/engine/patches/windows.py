@@ -20,6 +20,7 @@ class _Tuning:
     aim: float = 0.2  # of the tolerance, for the part of time and for that of space
     most_growth: float = 4.0  # of a window
     most_shrinking: float = 30.0
+    cautions: tuple[float, ...] = (1, 5, 15, 30)  # in marking, tried in turn until a mesh can be afforded
     coarsening: float = 0.1  # of the aim: the most that merged cells may be expected to add
 
 
@@ -65,12 +66,14 @@ class Window:
         collocation = self.solved.at.collocation
         if self.solved.unsettled > max(self.tolerance, 100 * self.newton_tolerance) or self.error == math.inf:
             return 1 / _TUNING.most_growth
-        room = _TUNING.aim * self.tolerance / max(self._parts[:, collocation.system.space].sum(), 1e-300)
+        # Nothing is gained by being far more exact in time than in space.
+        in_time = self._parts[:, collocation.system.space].sum()
+        room = _TUNING.aim * max(self.tolerance, self._parts.sum() - in_time) / max(in_time, 1e-300)
         is_rough = room < 1 and self._is_sharp_in_time
         factor = room ** (1 / (2 if is_rough else collocation.basis.degrees[collocation.system.space] - 1))
         return min(_TUNING.most_growth, max(1 / _TUNING.most_shrinking, factor))
 
-    def next_tree(self, may_coarsen: bool, is_steady: bool) -> Tree:
+    def next_tree(self, may_coarsen: bool, is_steady: bool, most_cost: float) -> Tree:
         """The very same object, if nothing is to change."""
         collocation, found = self.solved.at.collocation, self.solved.indicators
         mesh, axes = (
@@ -81,8 +84,14 @@ class Window:
             return mesh.tree
         shares = self._parts[:, axes].sum(1) * wanted_axes(mesh, found.tails.cpu().numpy(), axes).any(1)
         tree, excess = mesh.tree, shares.sum() / (_TUNING.aim * max(self.tolerance, self.error / 3))
-        if excess > 1.5:
-            tree = refined(mesh, found, marked_cells(found, shares, excess) * excess * shares / shares.max(), axes)
+        room = (most_cost / self.solved.at.layout.cost) ** 0.8  # the factor on the cells that can be afforded
+        for caution in _TUNING.cautions if excess > 1.5 and room > 1.1 else ():
+            finer = refined(
+                mesh, found, marked_cells(found, shares, excess, caution) * excess * shares / shares.max(), axes
+            )
+            if len(finer) < room * (len(tree) + 2):
+                tree = finer
+                break
         parents = self._mergeable(tree) if may_coarsen else []
         # A new mesh costs a new factor, which a few cells less do not repay.
         is_worth = len(parents) > (0 if len(tree) > len(mesh.tree) or not is_steady else len(mesh) / 10)
