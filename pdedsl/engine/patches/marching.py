@@ -98,6 +98,9 @@ def _basis_for(setting: Setting, march: March, boxes: int) -> Basis:
         np.max(setting.structure.orders, 0).tolist(),
         -math.log10(march.tolerance),
     )
+    # A narrow feature takes several boxes for each halving of their size.
+    located = [each for own in setting.narrow.subdivisions for each in own]
+    boxes += max((round(-4 * float((each.high - each.low).amax(1).min().log2())) for each in located), default=0)
     while True:
         degrees = []
         for axis, order in enumerate(orders):
@@ -211,40 +214,43 @@ class Marcher:
         return guess
 
     @property
+    def _last_stop(self) -> float:
+        return [stop for stop in self._stops if self._setting.system.arrow * (self.march.time - stop) >= 0][-1]
+
+    @property
     def _is_starting(self) -> bool:
         """Just after the start or a break, where the fields need not agree with their boundary."""
-        arrow, time = self._setting.system.arrow, self.march.time
-        since = min(abs(time - stop) for stop in self._stops if arrow * (time - stop) >= 0)
-        return self._time > 0 and since < _TUNING.starting * self._span
+        return self._time > 0 and abs(self.march.time - self._last_stop) < _TUNING.starting * self._span
 
-    def _least_sizes(self) -> Tensor:
+    def _least_sizes(self, norms: Tensor, end: float) -> Tensor:
         """A layer that grows from nothing is alike at all scales, and can have no relative accuracy.
 
-        So a field in space is held against the size that is expected of it, which fades as the field itself does.
+        So a field in space is held against the size that it is heading for, which fades as the field itself does.
         """
-        march = self.march
+        march, least = self.march, _TUNING.least_size * self.march.expected
         if not self._time:
-            least = _TUNING.least_size * march.expected
             return least.where(march.peaks < least, _TUNING.faded * march.peaks)
         fading = 1 if self._is_starting else (march.norms / march.peaks).nan_to_num(1).clamp(_TUNING.faded, 1)
-        return march.expected / 3 * fading
+        heading = norms * self._span / abs(end - self._last_stop)
+        return (march.expected / 3 * fading).minimum(heading).maximum(least * fading)
 
     def _solved(self, end: float) -> Window:
         assert self._rows
         march, collocation, guessed = self.march, self._rows[0], self._setting.scales.size
 
-        least = self._least_sizes()
-
         def measured(coefficients: Tensor) -> Tensor:
             norms = collocation.norms(coefficients)
-            return norms.maximum(least).maximum(_TUNING.least_size * guessed * (norms / guessed).max())
+            return norms.maximum(self._least_sizes(norms, end)).maximum(
+                _TUNING.least_size * guessed * (norms / guessed).max()
+            )
 
-        sizes = march.last.scale.maximum(least) if march.last else guessed
+        sizes = march.last.scale.maximum(self._least_sizes(guessed, end)) if march.last else guessed
         tolerance = max(1e-14, _TUNING.newton * max(march.tolerance, _TUNING.newton * min(1, self._last_error)))
         solved = solved_on(
             self._setting, self._rows, self._guess(collocation), sizes, measured, tolerance, self._linearisation
         )
         self._linearisation = solved.at
+        least = self._least_sizes(collocation.norms(solved.patches.coefficients), end)
         window = Window(solved, abs(end - march.time) / self._span, march.tolerance, tolerance, least)
         self._last_error = window.error
         return window
