@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -30,6 +30,7 @@ class _Tuning:
     lost: float = 0.03  # a Newton step that is left over, above which the iteration has failed
     patience: int = 5  # levels that do not halve the error
     patient_work: tuple[float, float] = (1e11, 1e12)  # the least to spend on them, once under 1% and before
+    untried: float = 5.0
     stuck: float = 0.95  # of the residual, that two more degrees leave
     least_volume: float = 1e-4
     rounding: float = 1e-9  # an error under which two such levels are enough
@@ -57,7 +58,14 @@ class Levels:
                 setting, rows, start, max(1e-14, min(1e-3 * tol**0.5, _TUNING.newton * (last.error if last else 1)))
             )
             self.steps += level.solved.steps
-            last = self._answer(level).after(last, setting)
+            answer = self._answer(level)
+            # Nothing has yet borne out an estimate that comes straight after a useless one.
+            is_untried = (not last or last.error > 1) and answer.error > _TUNING.rounding
+            last = (
+                replace(answer, errors=[_TUNING.untried * e for e in answer.errors])
+                if is_untried
+                else answer.after(last, setting)
+            )
             self.best = last.or_else(self.best, setting)
             budget.allowance = max(self.best.allowance(self.settings), budget.allowance * bool(self.settings.max_time))
             yield self.best

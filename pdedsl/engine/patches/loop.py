@@ -31,6 +31,7 @@ from pdedsl.engine.terms import System
 from pdedsl.settings import Settings
 
 _POINTS_ON_FRONTS = 4000
+_RULE_SAFETY = 5  # the rule that checks a mean is not much finer than the one that it checks
 _WRONG = 0.05  # an error at which the verdict is a failure in any case
 
 
@@ -134,7 +135,7 @@ class PatchLoop:
             kink = inadmissible_kink(system, patches, setting.validations, setting.scales, self._random)
             if kink and kink.height > estimate.error:
                 estimate = replace(estimate, error=kink.height, kink=system.describe(kink.point))
-            for place, missed in self._unseen(patches).items():
+            for place, missed in self._unseen(answer).items():
                 estimate = replace(estimate, error=missed, worst=place) if missed > estimate.error else estimate
         has_detail = any(setting.narrow.subdivisions)
         rates = stiffness_of(setting.validations, setting.scales).rates
@@ -143,9 +144,9 @@ class PatchLoop:
         self._checked = answer, Evidence(system, setting.narrow.unresolved, rates, has_detail, norms, estimate)
         return self._checked[1]
 
-    def _unseen(self, patches: Patches) -> dict[str, float]:
+    def _unseen(self, answer: Answer) -> dict[str, float]:
         """By where it is: what the nodes of a mean miss, and the residual where a formula is narrow in the fields."""
-        setting, system = self._setting, self._setting.system
+        setting, system, patches = self._setting, self._setting.system, answer.patches
         checking = system.for_checking()
         means = [
             (term, each.draw) for term, each in zip(checking.terms, setting.validations, strict=True) if term.rules
@@ -154,7 +155,9 @@ class PatchLoop:
             Validation.at_guess(term, draw, points_of(checking, term, draw), setting.scales) for term, draw in means
         ]
         on_means = [each.under(patches, ALONE) for each in on_means]
-        found = {each.term.label: each.mean_size / setting.scales.condition_weight for each in on_means}
+        to_relative = float((setting.scales.size / patches.scale.new_tensor(answer.references)).nan_to_num(1, 1).max())
+        factor = _RULE_SAFETY * to_relative / setting.scales.condition_weight
+        found = {each.term.label: factor * each.mean_size for each in on_means}
         inside = [each for each in setting.validations if each.term.interior]
         for label, missed in missed_by_the_rules(inside + on_means, patches, setting.scales).items():
             found[f"{label}, whose nodes miss a narrow feature"] = missed

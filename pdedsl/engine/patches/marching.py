@@ -20,7 +20,7 @@ from pdedsl.engine.patches.linearisation import Layout, Linearisation
 from pdedsl.engine.patches.mesh import FINEST, Mesh
 from pdedsl.engine.patches.refinement import first_tree
 from pdedsl.engine.patches.setting import Setting
-from pdedsl.engine.patches.solving import solved_on
+from pdedsl.engine.patches.solving import solved_on, variations_of
 from pdedsl.engine.patches.stability import stability_of
 from pdedsl.engine.patches.transfer import projected
 from pdedsl.engine.patches.tree import Tree
@@ -43,6 +43,7 @@ class _Tuning:
     trusted: float = 0.05  # a relative error
     lost: float = 3.0  # one at which there is no use in going on
     least_size: float = 1e-8  # of a field, against what the others suggest for it
+    least_departure: float = 1e-3  # of its level
     faded: float = 1e-60  # of its peak, under which a field is no longer kept to its own relative accuracy
     starting: float = 1e-3  # of the span, after its start or a break
 
@@ -234,12 +235,21 @@ class Marcher:
         heading = norms * self._span / abs(end - self._last_stop)
         return (march.expected / 3 * fading).minimum(heading).maximum(least * fading)
 
+    def _magnitudes(self, collocation: Collocation, coefficients: Tensor) -> Tensor:
+        """Of a field in space that stays near its level, such as 293 K, the departure from that is what matters."""
+        norms = collocation.norms(coefficients)
+        if not self._time:
+            return norms
+        return variations_of(collocation, coefficients, self._setting.scales.offset).clamp(
+            _TUNING.least_departure * norms, norms
+        )
+
     def _solved(self, end: float) -> Window:
         assert self._rows
         march, collocation, guessed = self.march, self._rows[0], self._setting.scales.size
 
         def measured(coefficients: Tensor) -> Tensor:
-            norms = collocation.norms(coefficients)
+            norms = self._magnitudes(collocation, coefficients)
             return norms.maximum(self._least_sizes(norms, end)).maximum(
                 _TUNING.least_size * guessed * (norms / guessed).max()
             )
@@ -250,7 +260,7 @@ class Marcher:
             self._setting, self._rows, self._guess(collocation), sizes, measured, tolerance, self._linearisation
         )
         self._linearisation = solved.at
-        least = self._least_sizes(collocation.norms(solved.patches.coefficients), end)
+        least = self._least_sizes(self._magnitudes(collocation, solved.patches.coefficients), end)
         window = Window(solved, abs(end - march.time) / self._span, march.tolerance, tolerance, least)
         self._last_error = window.error
         return window
@@ -268,9 +278,9 @@ class Marcher:
         if not self._is_starting:
             means = collocation.volumes @ collocation.mean_squares(march.carried.coefficients).sqrt()
             march.worst = march.worst.maximum(means)
-        march.norms = collocation.norms(patches.coefficients)
+        march.norms = self._magnitudes(collocation, patches.coefficients)
         march.peaks = march.peaks.maximum(march.norms)
-        sizes = march.peaks.maximum(patches.scale)
+        sizes = march.peaks.maximum(patches.scale).maximum(collocation.norms(patches.coefficients))
         if march.trusted_until is None and (errors > _TUNING.trusted * sizes).any():
             march.trusted_until = march.time
         march.is_lost = bool((errors > _TUNING.lost * sizes).any())
