@@ -97,6 +97,12 @@ def test_bad_input_is_refused_before_any_solve(bench, wave, solved, arguments, m
     assert not (wave.parent / "runs").exists()
 
 
+def test_a_problem_that_suits_patches_is_still_compared_on_the_network(wave, without_plots):
+    pdedsl.compare([wave], wave.parent / "out", samplers=["das-r"], seeds=[0], stages=1, device="cpu")
+    (run,) = (wave.parent / "out" / "solves").iterdir()
+    assert pdedsl.open_run(run).ansatz.kind == "network"
+
+
 def test_only_a_run_of_the_same_model_and_settings_is_skipped(wave, solved, without_plots):
     first = compare(wave)
     assert str(compare(wave)) == str(first)

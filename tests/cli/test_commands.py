@@ -46,14 +46,14 @@ def test_solve_prints_one_json_object_and_progress_apart(run, tmp_path):
     assert (code, summary["status"], summary["run"]) == (0, "converged", "runs/wave-1")
     assert summary["errors"]["u"]["relative_l2"] < 1e-6
     assert summary["estimated_error"] <= 1e-7
-    assert "stage   1  residual" in err
+    assert "stage   0  residual" in err
     assert "<math" in (tmp_path / "runs/wave-1/report.html").read_text(encoding="utf-8")
     opened = pdedsl.open_run("runs/wave-1")
     assert (opened.settings.seed, opened(1.0)) == (3, pytest.approx(1))
 
 
 def test_a_failed_solve_exits_3_and_so_does_eval_after_writing_its_file(run, tmp_path):
-    code, out, err = run("solve", "wave.pde", "--max-time", 0, "--out", "a")
+    code, out, err = run("solve", "wave.pde", "--set", "k=300", "--max-time", 0, "--out", "a")
     assert code == 3
     assert "status failed" in out
     assert "time limit" in err

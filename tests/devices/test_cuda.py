@@ -65,7 +65,7 @@ def test_a_flow_has_the_same_density_and_gradient():
 
 @pytest.mark.parametrize("name", bundled_models())
 def test_each_model_trains_on_the_device(name):
-    solution = pdedsl.solve(pdedsl.load(name), stages=4)
+    solution = pdedsl.solve(pdedsl.load(name), stages=4, sampler="das-r")
     assert solution.ansatz.blocks.vector.is_cuda
     assert solution.residual < solution.history[0].residual / 2
 

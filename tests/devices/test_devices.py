@@ -42,8 +42,17 @@ def machine(monkeypatch, caplog):
 def test_every_tensor_is_made_on_the_device_that_was_asked_for(model, chosen):
     problem = pdedsl.load(model)
     with torch.device("meta"):
-        solution = pdedsl.solve(problem, device="cpu", stages=2, width=4, depth=2, **chosen)
+        solution = pdedsl.solve(problem, device="cpu", stages=2, width=4, depth=2, **{"points": 64} | chosen)
     assert solution.ansatz.blocks.vector.is_cpu
+
+
+@pytest.mark.parametrize("model", ["two_materials", "heat_robin"])
+def test_patches_are_made_on_that_device_too(model):
+    problem = pdedsl.load(model)
+    with torch.device("meta"):
+        solution = pdedsl.solve(problem, device="cpu", tol=1e-3)
+    assert (solution.status, solution.ansatz.kind) == ("converged", "patches")
+    assert all(tensor.is_cpu for tensor in solution.ansatz.tensors().values())
 
 
 def test_cuda_is_refused_where_there_is_none(monkeypatch):

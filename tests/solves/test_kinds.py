@@ -1,4 +1,4 @@
-"""One small problem for each mechanism, solved with default settings to a modest tolerance."""
+"""One small problem for each mechanism, solved by default and, where it has its own way, by the network."""
 
 import numpy as np
 import pytest
@@ -143,14 +143,53 @@ KINDS = {
 }
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_it_is_solved(kind):
-    solution = pdedsl.solve(pdedsl.parse(KINDS[kind]), tol=1e-3, device="cpu")
+# Patches cannot start on these, or are not tried first.
+LEFT_TO_THE_NETWORK = [
+    "operator undefined for constant fields",
+    "operator that vanishes for constant fields",
+    "p-Laplacian",
+    "peak on the boundary",
+    "peak whose source underflows nearly everywhere",
+]
+ALSO_FOR_THE_NETWORK = [
+    "unstable growth from a small start",
+    "third order and periodic",
+    "boundary layer",
+    "pole, and data with only a limit there",
+    "start at an equilibrium",
+    "astronomical numbers",
+    "curved interface",
+    "corner of a square hole",
+]
+NETWORK = {"sampler": "das-r"}
+
+
+def solved(text, **chosen):
+    return pdedsl.solve(pdedsl.parse(text), device="cpu", **chosen)
+
+
+def worst_error(solution):
+    return max(error.relative_l2 for error in solution.errors.values())
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in LEFT_TO_THE_NETWORK])
+def test_patches_solve_it(kind):
+    solution = solved(KINDS[kind], tol=1e-5)
+    assert (solution.status, solution.ansatz.kind) == ("converged", "patches")
+    assert worst_error(solution) < 3e-5
+
+
+@pytest.mark.parametrize("kind", LEFT_TO_THE_NETWORK + ALSO_FOR_THE_NETWORK)
+def test_it_is_solved_to_a_modest_tolerance(kind):
+    solution = solved(KINDS[kind], tol=1e-3, **NETWORK if kind in ALSO_FOR_THE_NETWORK else {})
     assert solution.status == "converged"
-    assert max(error.relative_l2 for error in solution.errors.values()) < 3e-3
+    assert worst_error(solution) < 3e-3
 
 
-def test_a_source_that_jumps_cannot_hide_behind_another_unknowns_crease():
+@pytest.mark.parametrize(
+    ("chosen", "status", "bound"), [({}, "converged", 1e-7), (NETWORK, "budget", 5e-3)], ids=["default", "network"]
+)
+def test_a_source_that_jumps_cannot_hide_behind_another_unknowns_crease(chosen, status, bound):
     model = """
         domain x in [-1, 1]
         unknown u, v
@@ -160,30 +199,31 @@ def test_a_source_that_jumps_cannot_hide_behind_another_unknowns_crease():
         equation v_x = if(x > 0, 1, 0)
         boundary u = exact
         boundary v = 0 on x = -1"""
-    solution = pdedsl.solve(pdedsl.parse(model), stages=4, device="cpu")
-    assert solution.status == "budget"
-    assert max(error.relative_l2 for error in solution.errors.values()) < 5e-3
+    solution = solved(model, stages=4, **chosen)
+    assert solution.status == status
+    assert worst_error(solution) < bound
 
 
 def test_a_tiny_heater_is_found():
     model = "domain x in [0, 1]\nunknown u\nequation -u_xx = if(abs(x - 0.3) < 1e-4, 5e3, 0)\nboundary u = 0\n"
-    solution = pdedsl.solve(pdedsl.parse(model), tol=1e-2, device="cpu")
-    assert solution(np.array([0.15, 0.65])) == pytest.approx([0.105, 0.105], rel=0.05)
+    solution = solved(model)
+    assert solution(np.array([0.15, 0.65])) == pytest.approx([0.105, 0.105], rel=1e-6)
 
 
-def test_a_tiny_part_of_the_boundary_gets_its_points():
+@pytest.mark.parametrize(("chosen", "bound"), [({}, 1e-6), (NETWORK | {"tol": 1e-4}, 1e-3)], ids=["default", "network"])
+def test_a_tiny_part_of_the_boundary_gets_its_points(chosen, bound):
     model = """
         domain x in [0, 1], y in [0, 1]
         unknown u
         equation laplace(u) = 0
         boundary u = x + 2 on y = 0 where abs(x - 0.5) < 1e-4
         boundary dn(u) = normal[1] on rest"""
-    solution = pdedsl.solve(pdedsl.parse(model), tol=1e-4, device="cpu")
-    assert solution([1.0, 1.0]) == pytest.approx(3, rel=1e-3)
+    solution = solved(model, **chosen)
+    assert solution([1.0, 1.0]) == pytest.approx(3, rel=bound)
 
 
 def test_each_of_twenty_layers_bends_the_solution():
     k = " + ".join(f"if(x > {face}, {9 if face % 2 else -9}, 0)" for face in range(1, 20))
     model = f"domain x in [0, 20]\nunknown u\nequation div((1 + {k})*grad(u)) = 0\nboundary u = x/20\n"
-    solution = pdedsl.solve(pdedsl.parse(model), tol=1e-4, device="cpu")
-    assert solution(np.arange(1, 21)) == pytest.approx(np.cumsum([1, 0.1] * 10) / 11, abs=1e-3)
+    solution = solved(model)
+    assert solution(np.arange(1, 21)) == pytest.approx(np.cumsum([1, 0.1] * 10) / 11, abs=1e-6)

@@ -5,8 +5,6 @@ import functools
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import pdedsl
 
@@ -14,6 +12,8 @@ SINE = "domain x in [0, 1]\nunknown u\nexact u = sin(3*x)\nequation -u_xx = manu
 SQUARE = "domain x in [-1, 1], y in [-1, 1]\nunknown u\n"
 PEAK = SQUARE + "exact u = exp(-50*((x - 0.3)^2 + y^2))\nequation -laplace(u) = manufactured\nboundary u = exact\n"
 BRIEF = {"stages": 1, "width": 6, "depth": 2}
+NETWORK = {"sampler": "das-r"}
+either_way = pytest.mark.parametrize("way", [{}, NETWORK], ids=["default", "network"])
 POINTS = np.random.default_rng(0).uniform(-1, 1, (50, 2))
 
 
@@ -21,18 +21,20 @@ def solved(text, **chosen):
     return pdedsl.solve(pdedsl.parse(text), **{"device": "cpu"} | chosen)
 
 
-def test_an_easy_problem_converges_and_stops_by_itself():
-    solution = solved(SINE)
+@either_way
+def test_an_easy_problem_converges_and_stops_by_itself(way):
+    solution = solved(SINE, **way)
     x = np.linspace(0, 1, 101)
     assert solution.status == "converged"
     assert solution.estimated_error <= 1e-7
     assert np.abs(solution(x) - np.sin(3 * x)).max() < 1e-6
 
 
-def test_a_looser_tolerance_takes_fewer_steps_and_is_met():
-    loose, tight = (solved(PEAK, tol=tol) for tol in (1e-2, 1e-5))
+@pytest.mark.parametrize(("way", "work"), [({}, "weights"), (NETWORK, "steps")], ids=["default", "network"])
+def test_a_looser_tolerance_takes_less_work_and_is_met(way, work):
+    loose, tight = (solved(PEAK, tol=tol, **way) for tol in (1e-2, 1e-5))
     assert loose.status == tight.status == "converged"
-    assert loose.history[-1].steps < tight.history[-1].steps
+    assert getattr(loose.history[-1], work) < getattr(tight.history[-1], work)
     assert loose.errors["u"].relative_l2 < 3e-2
     assert tight.errors["u"].relative_l2 < 3e-5
 
@@ -43,22 +45,24 @@ def test_the_seed_decides_the_result():
     assert not np.array_equal(first, other)
 
 
-def test_a_source_written_by_hand_gives_the_solution_that_exact_does():
+@pytest.mark.parametrize("way", [{"stages": 2}, BRIEF], ids=["default", "network"])
+def test_a_source_written_by_hand_gives_the_solution_that_exact_does(way):
     by_hand = SQUARE + "equation -laplace(u) + u^3 = 9*sin(3*x) - 2 + (sin(3*x) + y^2)^3\nboundary u = sin(3*x) + y^2\n"
     derived = SQUARE + "exact u = sin(3*x) + y^2\nequation -laplace(u) + u^3 = manufactured\nboundary u = exact\n"
-    without, with_exact = solved(by_hand, stages=2), solved(derived, stages=2)
+    without, with_exact = solved(by_hand, **way), solved(derived, **way)
     assert not without.errors
     assert np.array_equal(without(POINTS), with_exact(POINTS))
     assert without.estimated_error == with_exact.estimated_error
 
 
-def test_boundary_data_is_read_on_the_boundary_alone():
+@pytest.mark.parametrize("way", [{}, BRIEF], ids=["default", "network"])
+def test_boundary_data_is_read_on_the_boundary_alone(way):
     model = SQUARE + "equation laplace(u) = 0\nboundary u = x*y + if(max(abs(x), abs(y)) < 0.999, {}, 0)\n"
-    assert np.array_equal(*(solved(model.format(inside), **BRIEF)(POINTS) for inside in (1, -1000)))
+    assert np.array_equal(*(solved(model.format(inside), **way)(POINTS) for inside in (1, -1000)))
 
 
 @functools.cache
-def error_in_units(length, time, size, offset):
+def error_in_units(length, time, size, offset, **chosen):
     """The largest error, as a share of the solution's variation."""
     model = (
         f"const L = 1e{length}\nconst T = 1e{time}\nconst U = 1e{size}\nconst C = {offset}*U\n"
@@ -67,16 +71,21 @@ def error_in_units(length, time, size, offset):
         "equation u_t + (u - C)*u_x*L/(U*T) - L^2/T*u_xx = manufactured\n"
         "initial u = exact\nboundary u = exact on x = 3*L\nboundary u + L*dn(u) = exact on x = 4*L\n"
     )
-    return solved(model, stages=3, tol=0).errors["u"].max / 10.0**size
+    return solved(model, **chosen).errors["u"].max / 10.0**size
 
 
-@settings(max_examples=6, deadline=None, derandomize=True)
-@given(*[st.integers(-9, 9)] * 3, st.sampled_from([0, 293]))
-def test_units_do_not_matter(length, time, size, offset):
-    dimensionless = error_in_units(0, 0, 0, 0)
-    assert dimensionless < 1e-5
+@pytest.mark.parametrize("units", [(-9, 7, -5, 0), (8, -9, 9, 0), (6, 9, -9, 0), (-3, -6, 2, 293)], ids=str)
+def test_units_do_not_matter(units):
+    assert error_in_units(*units) < 1e-6
+
+
+@pytest.mark.parametrize("units", [(-9, 7, -5, 293), (8, -9, 9, 0)], ids=str)
+def test_units_do_not_matter_to_the_network(units):
+    chosen = NETWORK | {"stages": 2, "tol": 0}
+    dimensionless = error_in_units(0, 0, 0, 0, **chosen)
+    assert dimensionless < 1e-4
     # Rounding sends twins down different paths, so they agree in their accuracy and not in every digit.
-    assert error_in_units(length, time, size, offset) < 10 * dimensionless
+    assert error_in_units(*units, **chosen) < 10 * dimensionless
 
 
 @pytest.mark.parametrize(
@@ -99,20 +108,32 @@ def test_keywords_override_the_solver_statement():
 
 def test_an_interrupted_solve_keeps_its_best_network():
     seen = []
-    solution = solved(PEAK, progress=seen.append, interrupted=lambda: len(seen) > 2)
+    solution = solved(PEAK, progress=seen.append, interrupted=lambda: len(seen) > 2, **NETWORK)
     assert seen == list(solution.history)
     assert len(seen) == 3
     assert "interrupted" in solution.message
     assert solution.errors["u"].relative_l2 < 1e-2
 
 
-def test_no_time_at_all_is_a_failure_and_not_an_answer():
-    solution = solved(PEAK, max_time=0)
+def test_an_interrupted_solve_keeps_its_best_patches():
+    seen = []
+    solution = solved(PEAK, progress=seen.append, interrupted=lambda: bool(seen) and seen[-1].estimate < 1e-2)
+    assert seen == list(solution.history)
+    assert (solution.status, solution.ansatz.kind) == ("budget", "patches")
+    assert "interrupted" in solution.message
+    assert solution.errors["u"].relative_l2 < 1e-2
+
+
+@either_way
+def test_no_time_at_all_is_a_failure_and_not_an_answer(way):
+    solution = solved(PEAK, max_time=0, **way)
     assert solution.status == "failed"
     assert "time limit" in solution.message
 
 
-def test_the_library_is_silent_and_leaves_torch_as_it_was(capfd):
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("way", [{"stages": 2}, BRIEF], ids=["default", "network"])
+def test_the_library_is_silent_and_leaves_torch_as_it_was(capfd, way):
     def state():
         return (
             torch.get_default_dtype(),
@@ -122,7 +143,7 @@ def test_the_library_is_silent_and_leaves_torch_as_it_was(capfd):
         )
 
     before = state()
-    solved(PEAK, **BRIEF)
+    solved(PEAK, **way)
     assert state() == before
     assert capfd.readouterr() == ("", "")
 

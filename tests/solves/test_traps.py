@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.special import erfi
 
 import pdedsl
 from pdedsl.engine.runtime.budget import OUT_OF_TIME, Budget
@@ -13,6 +14,9 @@ SQUARE = "domain x in [0, 1], y in [0, 1]\nunknown u\n"
 DECAY = "time t in [0, 3]\nunknown a\ninitial a = 1\n"
 TIMES = np.linspace(0.1, 3, 30)
 NOISY = np.exp(-0.7 * TIMES) + 0.005 * np.random.default_rng(0).normal(size=30)
+SMALL = {"width": 6, "depth": 2, "points": 128}
+NETWORK = {"sampler": "das-r"}
+either_way = pytest.mark.parametrize("way", [{}, NETWORK], ids=["default", "network"])
 
 
 def solved(text, **chosen):
@@ -25,12 +29,12 @@ HIDDEN = {
         "domain (x, y) in ball([0, 0], 1)\nunknown u\nboundary u = 0\n"
         "equation -laplace(u) = 1 + 1e6*(1 - erf((sqrt(x^2 + y^2) - 0.001)/0.0001))/2\n",
         [0.2, 0],
-        0.24 - math.log(0.2) / 2,
+        0.24 - 1.005 * math.log(0.2) / 2,  # the soft edge adds half a per cent of heat
     ),
     "a faint pulse": (
         "time t in [0, 1000]\nunknown c\nequation c_t = 0.001 + 1/(1 + ((t - 333)/0.001)^2)\ninitial c = 0\n",
         1000,
-        1 + math.pi / 1000,
+        1 + (math.atan(333e3) + math.atan(667e3)) / 1000,
     ),
     "a soft interface": (
         LINE + "equation diff((2 + tanh((x - 0.5)/1e-6))*u_x, x) = 0\nboundary u = x\n",
@@ -62,17 +66,25 @@ HIDDEN = {
     "a metastable layer": (
         "domain x in [-1, 1]\nunknown u\nequation u_xx/80 = x*u_x\nboundary u = x\n",
         0.99,
-        0.455,
+        erfi(0.99 * math.sqrt(40)) / erfi(math.sqrt(40)),
     ),
 }
+# On the others patches fail, so that a default solve tries the network as well.
+SEEN_BY_PATCHES = "a soft heater", "a faint pulse", "a pinhole", "a recovery", "a recovery in space"
 
 
-@pytest.mark.parametrize("name", HIDDEN)
-def test_no_confident_wrong_answer(name):
+@pytest.mark.parametrize(
+    ("name", "way"),
+    [pytest.param(name, {}, id=name) for name in HIDDEN]
+    + [pytest.param(name, NETWORK, id=f"{name}-network") for name in SEEN_BY_PATCHES],
+)
+def test_no_confident_wrong_answer(name, way):
     text, point, right = HIDDEN[name]
-    solution = solved(text, stages=3)
+    solution = solved(text, stages=3, **way)
     assert solution.status == "failed" or abs(solution(point) / right - 1) < 10 * solution.estimated_error
     assert "no solution" not in solution.message
+    if name in SEEN_BY_PATCHES and way != NETWORK:
+        assert solution.estimated_error < 1e-6
 
 
 @pytest.mark.parametrize(
@@ -89,13 +101,28 @@ def test_an_ill_posed_evolution_is_called_so(model):
     assert "ill-posed" in solution.message
 
 
-def test_diffusion_back_from_a_final_time_is_well_posed():
+@pytest.mark.parametrize(
+    "model",
+    [
+        "equation u_tt + u_xx = 0\ninitial u = sin(pi*x)\ninitial u_t = 0\n",
+        "equation u_t = u_xx\nfinal u = sin(pi*x)\n",
+    ],
+)
+def test_patches_call_it_so_too_and_no_network_is_tried(model):
+    solution = solved(LINE + "time t in [0, 0.1]\nboundary u = 0\n" + model)
+    assert (solution.status, solution.estimated_error, solution.ansatz.kind) == ("failed", math.inf, "patches")
+    assert "ill-posed" in solution.message
+
+
+@either_way
+def test_diffusion_back_from_a_final_time_is_well_posed(way):
     model = "time t in [0, 0.1]\nequation u_t + u_xx = 0\nfinal u = sin(pi*x)\nboundary u = 0\n"
-    assert solved(LINE + model, stages=2).estimated_error < 1e-3
+    assert solved(LINE + model, stages=2, **way).estimated_error < 1e-3
 
 
-def test_mild_growth_is_still_solved():
-    solution = solved("time t in [0, 5]\nunknown y\nequation y_t = y\ninitial y = 1\n", tol=1e-5)
+@either_way
+def test_mild_growth_is_still_solved(way):
+    solution = solved("time t in [0, 5]\nunknown y\nequation y_t = y\ninitial y = 1\n", tol=1e-5, **way)
     assert solution.status == "converged"
     assert solution(5) == pytest.approx(math.exp(5), rel=1e-4)
 
@@ -133,11 +160,24 @@ WELL_POSED = {
     "equation b_t = 0.04*a - 1e4*b*c - 3e7*b^2\nequation c_t = 3e7*b^2\ninitial a = 1\ninitial b = 0\ninitial c = 0\n",
     "a long oscillation": "time t in [0, 9000]\nunknown u\nequation u_tt + u = 0\ninitial u = 1\ninitial u_t = 0\n",
 }
+# A point, and the value there of the first field. Those in time are from an implicit Runge-Kutta method.
+RIGHT = {
+    "an epidemic": (150, 4172196.3),
+    "a foil": ([0.5, 0], 1 / 8),
+    "stiff kinetics": (40, 0.7158270687),
+}
 
 
-@pytest.mark.parametrize("name", WELL_POSED)
-def test_a_well_posed_problem_is_just_not_solved_and_the_residual_is_placed(name):
-    message = solved(WELL_POSED[name], stages=3).message
+@pytest.mark.parametrize("name", RIGHT)
+def test_a_well_posed_problem_with_many_scales_is_solved(name):
+    solution, (point, right) = solved(WELL_POSED[name]), RIGHT[name]
+    assert solution.status == "converged"
+    assert solution(point).flat[0] == pytest.approx(right, rel=1e-6)
+
+
+@pytest.mark.parametrize("name", ["an epidemic", "a foil", "a long oscillation"])
+def test_by_the_network_it_is_just_not_solved_and_the_residual_is_placed(name):
+    message = solved(WELL_POSED[name], stages=3, **NETWORK).message
     assert message.startswith("not solved")
     assert ", near " in message
     assert "default" not in message
@@ -182,13 +222,13 @@ def test_one_row_leaves_the_standard_error_unknown(data):
 
 def test_the_rows_of_another_column_do_not_tell_that_ones_noise(data):
     model = DECAY + "unknown b\ninitial b = 1\ninfer k = 1\ninfer m = 1\nequation a_t = -k*a\nequation b_t = -m*b\n"
-    solution = solved(model + data(t=TIMES, a=[0.9, *[math.nan] * 29], b=NOISY), stages=5)
+    solution = solved(model + data(t=TIMES, a=[0.9, *[math.nan] * 29], b=NOISY), stages=5, **SMALL)
     assert math.isnan(solution.inferred["k"].standard_error)
     assert 1e-3 < solution.inferred["m"].standard_error < 3e-3
 
 
 def test_a_constant_that_is_zero_is_an_answer(data):
-    solution = solved(DECAY + "infer s = 1\nequation a_t = s - 0.7*a\n" + data(t=TIMES, a=NOISY))
+    solution = solved(DECAY + "infer s = 1\nequation a_t = s - 0.7*a\n" + data(t=TIMES, a=NOISY), **SMALL)
     value, standard_error = solution.inferred["s"]
     assert solution.status == "budget"
     assert abs(value) < 3 * standard_error < 0.01
@@ -196,7 +236,7 @@ def test_a_constant_that_is_zero_is_an_answer(data):
 
 @pytest.mark.parametrize("true", [7e8, 7e-10])
 def test_a_guess_may_be_nine_orders_off(data, true):
-    solution = solved(DECAY + f"infer k = 1\nequation a_t = -k*{0.7 / true:g}*a\n" + data(t=TIMES, a=NOISY))
+    solution = solved(DECAY + f"infer k = 1\nequation a_t = -k*{0.7 / true:g}*a\n" + data(t=TIMES, a=NOISY), **SMALL)
     value, standard_error = solution.inferred["k"]
     assert abs(value - true) < 3 * standard_error < 0.02 * true
 
@@ -204,7 +244,7 @@ def test_a_guess_may_be_nine_orders_off(data, true):
 def test_a_stiffness_is_found_from_a_guess_of_one(data):
     x = TIMES / 3.1
     table = data(x=x, u=x * (1 - x) / 4e11 * (1 + NOISY - np.exp(-0.7 * TIMES)))
-    solution = solved(LINE + "infer E = 1\nequation -E*u_xx = 1\nboundary u = 0\n" + table)
+    solution = solved(LINE + "infer E = 1\nequation -E*u_xx = 1\nboundary u = 0\n" + table, **SMALL)
     assert solution.inferred["E"].value == pytest.approx(2e11, rel=0.01)
 
 

@@ -6,6 +6,7 @@ import pdedsl
 
 LINE = "domain x in [0, 1]\nunknown u\n"
 SQUARE = "domain x in [0, 1], y in [0, 1]\nunknown u\n"
+either_way = pytest.mark.parametrize("way", [{}, {"sampler": "das-r"}], ids=["default", "network"])
 
 
 def solved(text, **chosen):
@@ -43,30 +44,36 @@ def test_only_the_field_that_is_loose_is_named():
     assert "not unique: `p` can" in solved(text, stages=2).message
 
 
+@either_way
 @pytest.mark.parametrize("constraint", ["u = 0 at (0.5, 0.5)", "mean(u) = 0"])
-def test_a_constraint_makes_it_unique(constraint):
-    solution = solved(NOT_UNIQUE["only fluxes"] + f"constraint {constraint}\nexact u = cos(pi*x)/pi^2\n", stages=2)
+def test_a_constraint_makes_it_unique(constraint, way):
+    solution = solved(
+        NOT_UNIQUE["only fluxes"] + f"constraint {constraint}\nexact u = cos(pi*x)/pi^2\n", stages=2, **way
+    )
     assert solution.status != "failed"
     assert solution.errors["u"].relative_l2 < 1e-4
 
 
-def test_a_level_that_is_barely_felt_is_still_found():
-    solution = solved(LINE + "equation -u_xx = 1\nboundary dn(u) + u/1000 = 0\n", tol=1e-5)
+@either_way
+def test_a_level_that_is_barely_felt_is_still_found(way):
+    solution = solved(LINE + "equation -u_xx = 1\nboundary dn(u) + u/1000 = 0\n", tol=1e-5, **way)
     assert solution.status == "converged"
     assert solution(0.5) == pytest.approx(500.125, rel=1e-4)
 
 
-def test_conditions_that_conflict_a_little_show_in_the_estimate():
-    solution = solved(LINE + "equation u_x = 1\nboundary u = 0 on x = 0\nboundary u = 1.03 on x = 1\n", stages=3)
+@either_way
+def test_conditions_that_conflict_a_little_show_in_the_estimate(way):
+    solution = solved(LINE + "equation u_x = 1\nboundary u = 0 on x = 0\nboundary u = 1.03 on x = 1\n", stages=3, **way)
     assert solution.status == "budget"
     assert "conflict" in solution.message
     assert solution.estimated_error > 1e-3
 
 
-def test_an_oscillator_over_135_periods_is_solved_or_fails():
+def test_an_oscillator_over_135_periods_is_solved():
     model = "time t in [0, 600]\nunknown u\nexact u = cos(sqrt(2)*t)\nequation u_tt + 2*u = 0\n"
-    solution = solved(model + "initial u = 1\ninitial u_t = 0\n", stages=12)
-    assert solution.status == "failed" or solution.errors["u"].relative_l2 < 0.1
+    solution = solved(model + "initial u = 1\ninitial u_t = 0\n")
+    assert solution.status == "converged"
+    assert solution.errors["u"].relative_l2 < 1e-6
 
 
 def test_a_source_that_is_undefined_on_part_of_the_domain_fails_at_a_point():
@@ -90,15 +97,17 @@ def test_uniform_points_miss_the_ten_dimensional_bump_and_it_shows():
     assert solution.status == "failed"
 
 
-def test_constant_fields_may_be_the_answer():
-    solution = solved(LINE + "equation u_xx = 0\nboundary u = 293.15\n")
+@either_way
+def test_constant_fields_may_be_the_answer(way):
+    solution = solved(LINE + "equation u_xx = 0\nboundary u = 293.15\n", **way)
     assert solution.status == "converged"
     assert solution(0.5) == 293.15
 
 
+@either_way
 @pytest.mark.parametrize("name", ["peak2d", "clamped_plate", "kovasznay"])
-def test_the_estimate_is_near_the_true_error(name):
-    solution = pdedsl.solve(pdedsl.load(name), stages=2, device="cpu")
+def test_the_estimate_is_near_the_true_error(name, way):
+    solution = pdedsl.solve(pdedsl.load(name), stages=2, device="cpu", **way)
     true = max(error.relative_l2 for error in solution.errors.values())
     assert true / 4 < solution.estimated_error < 4 * true
 

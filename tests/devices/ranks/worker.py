@@ -38,7 +38,7 @@ def after_one_step(text, precise=False, **settings):
 def results(**common):
     adam = {"optimizer": "adam", "epochs": 5, "points": 90, "batch": 30, "width": 5, "stages": 1}
     paper = adam | {"preset": "paper", "dtype": "float64", "stages": 2}
-    peak = pdedsl.solve(pdedsl.load("peak2d"), stages=3, **common)
+    peak = pdedsl.solve(pdedsl.load("peak2d"), stages=3, sampler="das-r", **common)
     return {
         "steps": [
             after_one_step(MIXED, **common),
