@@ -27,10 +27,10 @@ _NUDGES = 1e-13, 1e-9, 3e-5, 3e-3
 
 @dataclass(frozen=True)
 class Patches:
-    # Of each node. A leaf is both of its own children.
+    # Of each node. A leaf is both of its own halves.
     axes: Tensor
     cuts: Tensor
-    children: Tensor
+    halves: Tensor
     first_cells: Tensor
     cell_counts: Tensor
     # Of each cell.
@@ -113,8 +113,8 @@ class Patches:
     def _descended(self, points: Tensor, nodes: Tensor, depth: int) -> Tensor:
         for _ in range(depth if is_traced(points) else min(depth, _LEVELS_AT_ONCE)):
             is_above = points.gather(1, self.axes[nodes, None])[:, 0] >= self.cuts[nodes]
-            nodes = self.children.flatten()[2 * nodes + is_above]
-        if depth > _LEVELS_AT_ONCE and not is_traced(points) and (deeper := self.children[nodes, 0] != nodes).any():
+            nodes = self.halves.flatten()[2 * nodes + is_above]
+        if depth > _LEVELS_AT_ONCE and not is_traced(points) and (deeper := self.halves[nodes, 0] != nodes).any():
             nodes[deeper] = self._descended(points[deeper], nodes[deeper], depth - _LEVELS_AT_ONCE)
         return nodes
 
@@ -140,7 +140,7 @@ def joined(parts: Sequence[Patches], axis: int) -> Patches:
         a,
         axes=torch.cat([root + axis, a.axes, b.axes]),
         cuts=torch.cat([b.low[:, axis].amin(0, keepdim=True), a.cuts, b.cuts]),
-        children=torch.cat([a.children.new_tensor([[0, nodes]]), a.children, b.children + nodes]) + 1,
+        halves=torch.cat([a.halves.new_tensor([[0, nodes]]), a.halves, b.halves + nodes]) + 1,
         first_cells=torch.cat([root, a.first_cells, b.first_cells + len(a.low)]),
         cell_counts=torch.cat([root, a.cell_counts, b.cell_counts]),
         low=torch.cat([a.low, b.low]),

@@ -24,7 +24,7 @@ class Tree:
 
     @staticmethod
     def of_patches(patches: Patches, low: Sequence[float], high: Sequence[float]) -> "Tree":
-        axes, cuts, children = (each.cpu().numpy() for each in (patches.axes, patches.cuts, patches.children))
+        axes, cuts, children = (each.cpu().numpy() for each in (patches.axes, patches.cuts, patches.halves))
         tree = Tree(
             np.tile(low, (len(axes), 1)).astype(float), np.tile(high, (len(axes), 1)).astype(float), axes, children
         )

@@ -21,6 +21,8 @@ class _Tuning:
     most_growth: float = 4.0  # of a window
     most_shrinking: float = 30.0
     cautions: tuple[float, ...] = (1, 5, 15, 30)  # in marking, tried in turn until a mesh can be afforded
+    rounding: float = 1e-14  # of a field, in one window
+    stirring: float = 0.01  # of a window's error
     coarsening: float = 0.1  # of the aim: the most that merged cells may be expected to add
 
 
@@ -46,20 +48,28 @@ class Window:
         return error + self.solved.unsettled if math.isfinite(error) else math.inf
 
     def carried(self, before: Patches | None) -> Patches:
-        """The error so far: that at the window's start, as the linearised equations carry it, and the window's own."""
-        at, error = self.solved.at, self.solved.indicators.error
-        if before:
-            shifts = [
-                error.new_zeros(*group.shares.shape, group.expression.components) for group in at.collocation.groups
-            ]
-            for group, shift in zip(at.collocation.groups, shifts, strict=True):
-                if group.kind == Kind.START:
-                    points = group.points.flatten(0, 1)
-                    shift -= group.expression.evaluate(before.jet(group.expression, points), points[:, :0]).view_as(
-                        shift
-                    )
-            error = error + at.step(at.weighted(shifts), 1e-7)
-        return self.solved.patches.holding(error)
+        """The error so far: that at the window's start, as the linearised equations carry it, and the window's own.
+
+        The window's own may be all but zero at its end, where the true one is not. So the start is also stirred, by
+        as much as rounding and Newton's method leave, and any mode that grows is sure to be seeded.
+        """
+        at, error, patches = self.solved.at, self.solved.indicators.error, self.solved.patches
+        rounding = _TUNING.rounding * float((at.collocation.norms(patches.coefficients) / at.sizes).max())
+        stirring = rounding + (self.solved.unsettled + _TUNING.stirring * self.error) * float(
+            (patches.scale / at.sizes).min()
+        )
+        shifts = []
+        for group, weight in zip(at.collocation.groups, at.weights.of_groups, strict=True):
+            shifts.append(shift := error.new_zeros(*group.shares.shape, group.expression.components))
+            if group.kind == Kind.START or (group.kind == Kind.CONDITION and group.term and group.term.fills_space):
+                phases = torch.arange(shift.numel(), device=shift.device).view_as(shift) + 1e3 * float(
+                    group.points.max()
+                )
+                shift += stirring * (2.4 * phases.double() ** 2).cos() / weight.local[:, None]
+            if group.kind == Kind.START and before:
+                points = group.points.flatten(0, 1)
+                shift -= group.expression.evaluate(before.jet(group.expression, points), points[:, :0]).view_as(shift)
+        return patches.holding(error + at.step(at.weighted(shifts), 1e-7))
 
     def stretch(self) -> float:
         """The factor on the window's length."""
