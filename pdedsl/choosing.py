@@ -11,11 +11,12 @@ from pdedsl.settings import Settings
 
 PATCHES, NETWORK = "patches", "network"
 
-_MOST_INPUTS, _MOST_FOR_PATCHES_FIRST = 4, 3
+_MOST_INPUTS, _MOST_FOR_PATCHES_FIRST = 4, 2
 _OF_NETWORKS = "sampler", "optimizer", "points", "width", "depth", "epochs", "batch"
 _GOOD_ENOUGH = 3e-6  # an estimated error at which the other kind is not tried
+_OPENING_STAGES, _PROMISING = 3, 3e-3  # a residual that a network has by then, if the problem is a smooth one
 _TRIAL_STAGES = 6
-_CATCH_UP = 100  # how far a residual may be above the rival's error, and still be trained on
+_CATCH_UP = 1000  # how far a residual may be above the rival's error, and still be trained on
 
 
 def kinds_for(problem: Problem, settings: Settings, given: Collection[str], ranks: int, begun: str | None) -> list[str]:
@@ -58,6 +59,18 @@ def _obstacle_to_patches(problem: Problem, settings: Settings, given: Collection
     return f"do not take the setting {own[0]}" if own else None
 
 
+def opens_with_a_trial(problem: Problem, kinds: Sequence[str]) -> bool:
+    """With three inputs a network is the faster on a smooth problem, and a few stages show whether this is one."""
+    return list(kinds) == [NETWORK, PATCHES] and len(problem.inputs) < _MOST_INPUTS and not _makes_kinks(problem)
+
+
+def has_promise(stages: Sequence[Stage]) -> bool | None:
+    """None until it is known."""
+    if any(stage.residual < _PROMISING for stage in stages):
+        return True
+    return False if len(stages) > _OPENING_STAGES else None
+
+
 def wants_another(first: Outcome, settings: Settings) -> bool:
     if first.reason in (INTERRUPTED, OUT_OF_TIME) or first.is_certain:
         return False
@@ -66,12 +79,13 @@ def wants_another(first: Outcome, settings: Settings) -> bool:
     )
 
 
-def is_outclassed(trial: Sequence[Stage], rival: Outcome) -> bool:
-    """Each time that it has doubled its stages, a trial must have come ten times nearer."""
-    if rival.verdict.status == "failed" or len(trial) <= _TRIAL_STAGES:
-        return False
-    reached = min(stage.residual if math.isnan(stage.estimate) else stage.estimate for stage in trial)
-    return reached > rival.estimate.error * max(3, _CATCH_UP * (_TRIAL_STAGES / len(trial)) ** math.log2(10) * 10)
+def beats(stages: Sequence[Stage], rival: Outcome) -> bool | None:
+    """Whether a second kind is to take over, and None while it may. With twice the stages it must be ten times nearer."""
+    reached = min(stage.residual if math.isnan(stage.estimate) else stage.estimate for stage in stages)
+    if rival.verdict.status == "failed" or reached < rival.estimate.error:
+        return True
+    allowed = max(3, _CATCH_UP * (_TRIAL_STAGES / len(stages)) ** math.log2(10))
+    return False if len(stages) > _TRIAL_STAGES and reached > allowed * rival.estimate.error else None
 
 
 def is_better(second: Outcome, first: Outcome) -> bool:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
+from functools import partial
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -16,7 +17,7 @@ from torch import Tensor
 from pdedsl.accuracy.exact import Accuracy
 from pdedsl.accuracy.references import beside_exact, reference_errors
 from pdedsl.accuracy.stated import stated_errors
-from pdedsl.choosing import PATCHES, is_better, is_outclassed, kinds_for, wants_another
+from pdedsl.choosing import PATCHES, beats, has_promise, is_better, kinds_for, opens_with_a_trial, wants_another
 from pdedsl.engine import (
     ALONE,
     INTERRUPTED,
@@ -121,18 +122,25 @@ class _Job:
 
     def run(self, progress: Callable[[Stage], None], interrupted: Callable[[], bool]) -> tuple[Solution, str]:
         """Also gives the reason for stopping."""
-        best = self._attempt(self._kinds[0], None, progress, interrupted)
-        assert best
-        if len(self._kinds) > 1 and wants_another(best.outcome, self._settings):
-            self._past = None
-            other = self._attempt(self._kinds[1], best.outcome, progress, interrupted)
+        attempt, (first, *others) = partial(self._attempt, progress, interrupted), self._kinds
+        best = attempt(first, has_promise if opens_with_a_trial(self._problem, self._kinds) else lambda _: True)
+        if not best:
+            best = attempt(others[0], lambda _: True)
+            assert best
+            others = [first] * (best.outcome.verdict.status == "failed")
+        if others and wants_another(best.outcome, self._settings):
+            other = attempt(others[0], partial(beats, rival=best.outcome))
             best = other if other and is_better(other.outcome, best.outcome) else best
         return self._solution(*best), INTERRUPTED if interrupted() else best.outcome.reason
 
     def _attempt(
-        self, kind: str, rival: Outcome | None, progress: Callable[[Stage], None], interrupted: Callable[[], bool]
+        self,
+        progress: Callable[[Stage], None],
+        interrupted: Callable[[], bool],
+        kind: str,
+        is_chosen: Callable[[Sequence[Stage]], bool | None],
     ) -> _Attempt | None:
-        """None if a short trial shows that it will not beat its rival."""
+        """None if its stages so far show that it is not the one. Until that is known, it writes no checkpoint."""
         problem, past, before = self._problem, self._past, time.monotonic() - self._began
         # Always through their stored form, so that a solution has the same values before and after it is stored.
         data = (
@@ -140,19 +148,21 @@ class _Job:
         )
         features = from_data(data, problem)
         system, first = lower(problem, features).system, len(self._history)
-        accuracy, loop = self._accuracy_for(system), self._loop(kind, system, before * bool(rival), interrupted)
+        steps = self._history[-1].steps if self._history and not past else 0
+        accuracy, loop = self._accuracy_for(system), self._loop(kind, system, before * bool(steps), interrupted)
+        self._past = None
         if past and past.start:
-            self._store(data, loop)  # there may be no further stage, and the stored solution is to be replaced
+            self._store(data, loop, past)  # there may be no further stage, and the stored solution is to be replaced
         for now in loop.stages():
             stage = replace(now.stage, index=len(self._history), seconds=self._earlier + before + now.stage.seconds)
-            stage = replace(stage, steps=stage.steps + (self._history[first - 1].steps if rival else 0))
+            stage = replace(stage, steps=steps + stage.steps)
             self._history.append(replace(stage, error=accuracy.worst(now.ansatz)))
             kept = now.samples[:: 1 + now.samples.numel() // _NUMBERS_KEPT_A_STAGE]
             self._stage_samples.append(kept.to("cpu", copy=True))
-            if not rival or rival.verdict.status == "failed":  # a trial must not take the place of a usable answer
-                self._store(data, loop)
+            if verdict := is_chosen(self._history[first:]):
+                self._store(data, loop, past)
             progress(self._history[-1])
-            if rival and is_outclassed(self._history[first:], rival):
+            if verdict is False:
                 return None
         outcome = loop.outcome()
         if past and past.start_samples is not None and not len(outcome.samples):  # no stage has bettered the stored one
@@ -205,7 +215,7 @@ class _Job:
             seconds=self._earlier + time.monotonic() - self._began,
         )
 
-    def _store(self, features: dict[str, Any], loop: Loop | PatchLoop) -> None:
+    def _store(self, features: dict[str, Any], loop: Loop | PatchLoop, past: Resumption | None) -> None:
         if (folder := self._folder) and (state := loop.checkpoint()):
             resumption = Resumption(
                 *self._model,
@@ -215,7 +225,7 @@ class _Job:
                 stage_samples=self._stage_samples,
                 state=state if isinstance(state, Checkpoint) else None,
                 patch_state=None if isinstance(state, Checkpoint) else state,
-                start_samples=self._past.start_samples if self._past else None,
+                start_samples=past.start_samples if past else None,
             )
             self._ranks.led(lambda: write_checkpoint(folder, resumption))
 
