@@ -21,7 +21,7 @@ _CATCH_UP = 1000  # how far a residual may be above the rival's error, and still
 
 def kinds_for(problem: Problem, settings: Settings, given: Collection[str], ranks: int, begun: str | None) -> list[str]:
     """In the order in which to try them. `given` names the settings that were, and `begun` is a resumed run's kind."""
-    obstacle = _obstacle_to_patches(problem, settings, () if begun else given, ranks)
+    obstacle = _obstacle_to_patches(problem, settings, given, ranks)
     if obstacle and PATCHES in (settings.network, begun):
         raise InputError(f"patches {obstacle}; a network does" + ", as `auto` would choose" * (not begun))
     if settings.network == PATCHES:
@@ -80,7 +80,7 @@ def wants_another(first: Outcome, settings: Settings) -> bool:
 
 
 def beats(stages: Sequence[Stage], rival: Outcome) -> bool | None:
-    """Whether a second kind is to take over, and None while it may. With twice the stages it must be ten times nearer."""
+    """Whether a second kind takes over, and None while it may. With twice the stages it must be ten times nearer."""
     reached = min(stage.residual if math.isnan(stage.estimate) else stage.estimate for stage in stages)
     if rival.verdict.status == "failed" or reached < rival.estimate.error:
         return True

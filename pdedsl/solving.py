@@ -108,7 +108,9 @@ class _Job:
     ) -> None:
         self._began = time.monotonic()
         self._problem, self._settings, self._kinds, self._ranks, self._folder = problem, settings, kinds, ranks, folder
-        self.device = device_named(settings.device, settings.dtype)
+        # With one or two inputs patches are thousands of small operations, each of which a GPU would have to launch.
+        is_small = settings.device == "auto" and kinds[0] == PATCHES and len(problem.inputs) < 3
+        self.device = device_named("cpu" if is_small else settings.device, settings.dtype)
         self._model = runs.fingerprint(problem.text, problem.files), dict(problem.overrides)
         self._history: list[Stage] = past.history if past else []
         self._stage_samples: list[Tensor] = past.stage_samples if past else []

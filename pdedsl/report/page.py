@@ -65,9 +65,9 @@ def _figures(solution: "Result") -> Iterator[tuple[str, Figure | None, str]]:
     yield "fields", draw_fields(solution, views), _fields_caption(solution, views)
     names = " and ".join(problem.inputs[axis].name for axis in views[0].axes)
     projected = f", projected onto {names}" if len(problem.inputs) > 2 else ""
-    caption = f"Interior training points{projected}. At most {MOST_POINTS:,} of a stage are shown."
+    caption = f"Interior collocation points{projected}. At most {MOST_POINTS:,} of a stage are shown."
     yield "points", draw_points(solution, views[0]), caption
-    caption = "The leading network after each stage, against optimiser steps and time."
+    caption = "The solution with the lowest residual after each stage, against optimiser steps and time."
     yield "history", draw_history(leading_history(solution)), caption
     caption = "From the density of the squared residual to the flow, in the stages that fitted one."
     yield "cross-entropy", draw_cross_entropy(solution.history), caption

@@ -37,7 +37,8 @@ class Answer:
     residual: float  # of the weighted rows, against that of constant fields
     is_stuck: bool  # it is resolved, and a higher degree leaves that residual as it is
     stability: Amplification | None = None
-    trouble: str | None = None  # why it is wrong, if that is known for certain
+    trouble: str | None = None  # why it is wrong, if that is known
+    is_certain: bool = False  # that the fault is the problem's
 
     @property
     def error(self) -> float:

@@ -142,7 +142,7 @@ class Levels:
             and level.solved.indicators.ratio > _TUNING.stuck
             and relative > max(_TUNING.rounding, 10 * level.resolution)
         )
-        errors = errors.clamp(min=relative * is_stuck).tolist()
+        errors = errors.clamp(min=relative * is_stuck)
         return Answer(
-            patches, at.collocation.samples(), errors, level.references.tolist(), relative, is_stuck, stability
+            patches, at.collocation.samples(), errors.tolist(), level.references.tolist(), relative, is_stuck, stability
         )

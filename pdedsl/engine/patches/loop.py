@@ -96,11 +96,11 @@ class PatchLoop:
         assert best
         evidence = self._evidence(best)
         verdict = evidence.verdict(replace(self._settings, network="auto"), self._reason)
-        if is_certain := verdict.status == "failed" and bool(best.trouble) and not evidence.estimate.is_ill_posed:
-            verdict = Verdict("failed", best.trouble or "")
+        is_certain = evidence.estimate.is_ill_posed and setting.is_linear
+        if verdict.status == "failed" and best.trouble and not evidence.estimate.is_ill_posed:
+            verdict, is_certain = Verdict("failed", best.trouble), best.is_certain
         misses = worst_misses(setting.system, setting.validations, best.patches, setting.scales, self._random)
         estimate, residual = replace(evidence.estimate, error=evidence.error), self._norms(best.patches).worse_residual
-        is_certain |= evidence.estimate.is_ill_posed and setting.is_linear
         return Outcome(best.patches, best.samples, residual, estimate, verdict, self._reason, misses, is_certain)
 
     def _reason_to_stop(self) -> str | None:

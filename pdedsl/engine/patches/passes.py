@@ -165,7 +165,7 @@ class Marches:
         references = self.setting.references(norms, norms, errors)
         relative = (errors / references).fmax(march.worst / march.peaks.maximum(references)).nan_to_num(0, math.inf)
         relative += math.inf if marcher.done < 1 else 0
-        name, trouble = system.inputs[system.space], None
+        name, trouble, is_certain = system.inputs[system.space], None, True
         if _has_blown_up(self.setting, march):
             grown = system.names[int((march.peaks / self.setting.scales.size).argmax())]
             trouble = f"the solution blows up: `{grown}` grows without bound near {name} = {march.time:.6g}\n"
@@ -173,13 +173,16 @@ class Marches:
         elif marcher.done < 1 and not march.is_stuck and march.trusted_until is None:
             trouble = f"not solved: the solve ended at {name} = {march.time:.6g}, and can be trusted only up to "
             trouble += "there\nResume it with a time limit, or shorten the span."
+            is_certain = False
         elif march.trusted_until is not None and march.tolerance < _TUNING.tight:
             trouble = (
                 f"errors grow so fast that the solution can be trusted only up to {name} = {march.trusted_until:.4g}\n"
                 "The problem is chaotic or unstable; shorten the span."
             )
         samples = torch.cat([patches.low[:0], *march.samples])
-        return Answer(patches, samples, relative.tolist(), references.tolist(), 0.0, False, march.stability, trouble)
+        return Answer(
+            patches, samples, relative.tolist(), references.tolist(), 0.0, False, march.stability, trouble, is_certain
+        )
 
 
 def _has_blown_up(setting: Setting, march: March) -> bool:

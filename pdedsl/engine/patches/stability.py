@@ -12,7 +12,7 @@ _MOST_GROWTH = 30  # with two more degrees; a mode that is still converging to a
 
 
 def stability_of(at: Linearisation, residual: Tensor) -> Amplification:
-    """Its error is in the fields' sizes: how far the residual would move them along the worst mode, with random signs."""
+    """Its error is in the fields' sizes: how far the residual, with random signs, moves the worst mode."""
     (constant, sizes, rows), (lower, *_) = (_worst_mode(at, is_lower) for is_lower in (False, True))
     is_settled = constant < _LARGE or constant < _MOST_GROWTH * lower
     # What still grows with the degree is taken to go on so.
