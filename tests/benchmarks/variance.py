@@ -48,7 +48,7 @@ def relative_variances(validation):
 
 
 def observed(model, seed):
-    """The stages of the network that wins the race."""
+    """The stages of the network that does best."""
     system, random = lower(pdedsl.load(model)).system, Random(seed, CPU, torch.float64)
     loop, courses, start = Loop(system, Settings(seed=seed), CPU, ALONE, lambda: False), [], None
     index, term = next((index, term) for index, term in enumerate(system.terms) if term.interior)
