@@ -37,8 +37,6 @@ class _Tuning:
     newton: float = 0.01  # Newton's tolerance, against the window's
     samples: int = 200  # points that are kept of a window, to be shown
     slack: float = 3.0  # on the tolerance, before a window is tried again
-    inherited: float = 30.0  # times the tolerance, that an error may be if no try lowers it
-    regrowth: float = 3.0  # of the window after such a one
     most_tries: int = 40  # at one window
     most_forced: int = 12  # windows in a row that are far off and can be no shorter
     hopeless: float = 1e-3  # the error of such a window
@@ -139,32 +137,28 @@ class Marcher:
 
     def windows(self, most_bytes: float) -> Iterator[Window]:
         """Until the end, or until it is stuck, too large or must stop. Windows that are tried again come too."""
-        march, budget, errors = self.march, self._setting.budget, list[float]()
+        march, budget, tries = self.march, self._setting.budget, 0
         while self.done < 1 and not (march.is_stuck or march.is_lost) and not budget.reason_to_stop():
             before, end = budget.spent, self._next_end()
             if 8 * self._laid_out(end)[1].pattern.entries > most_bytes:
                 return
             window = self._solved(end)
-            if self._goes_on_from(window, end, errors):
+            if self._goes_on_from(window, end, tries):
                 self._accept(window, end)
-                errors = []
+                tries = 0
             else:
-                errors.append(window.error)
+                tries += 1
             march.steps, march.work = march.steps + window.solved.steps, march.work + budget.spent - before
             yield window
 
-    def _goes_on_from(self, window: Window, end: float, errors: list[float]) -> bool:
-        """Or else tries again, after tries with those errors. Either way it sets the next length and tree."""
+    def _goes_on_from(self, window: Window, end: float, tries: int) -> bool:
+        """Or else tries again. Either way it sets the next length and tree."""
         march, length, stretch = self.march, abs(end - self.march.time), window.stretch()
-        # An error that a better try leaves as it was came with the start, from the windows before.
-        if errors and errors[-1] / 2 < window.error < _TUNING.inherited * march.tolerance:
-            march.length = _TUNING.regrowth * length
-            return True
         is_good = window.error <= _TUNING.slack * march.tolerance
         is_steady = self._setting.is_linear and 0.85 < stretch < 1.5  # the same length can use the same factor
         tree, shorter = window.next_tree(is_good, is_steady, march.most_cost), max(self._shortest, length * stretch)
         is_same, self._tree = tree is self._tree, tree
-        if not is_good and (not is_same or shorter < 0.8 * length) and len(errors) < _TUNING.most_tries:
+        if not is_good and (not is_same or shorter < 0.8 * length) and tries < _TUNING.most_tries:
             march.length = min(length, shorter)
             return False
         is_forced = window.error > max(_TUNING.hopeless, march.tolerance) and length < 3 * self._shortest

@@ -22,6 +22,8 @@ class _Tuning:
     # By the number of inputs.
     first_tolerances: tuple[float, ...] = (1e-7, 1e-4, 1e-3, 1e-2)
     growths: tuple[float, ...] = (1.15, 1.45, 2.8, 4.0)  # of the work with each digit, until it has been measured
+    singular: float = 1e-4  # the shortest window over the longest, where a start disagrees with its boundary
+    singular_growth: float = 2.0  # a further factor then
     finest: float = 1e-14
     margin: float = 0.25  # of the tolerance that is aimed at
     least_digits: float = 0.7  # that a pass must gain
@@ -138,7 +140,10 @@ class Marches:
         if not done or not self.best:
             return min(1e-2, max(_TUNING.first_tolerances[index], _TUNING.margin * self.settings.tol))
         whole = [each for each in done if each.error < math.inf] or done[-1:]
-        last, growth = whole[-1], _TUNING.growths[index]
+        last = whole[-1]
+        lengths = np.diff(np.unique([0, *(share for share, _ in last.profile)]))
+        is_singular = index > 0 and lengths.min(initial=1) < _TUNING.singular * lengths.max(initial=0)
+        growth = _TUNING.growths[index] * (_TUNING.singular_growth if is_singular else 1)
         if len(whole) > 1 and last.error > whole[-2].error / 3 and last.error < 1:
             return STALLED
         if len(done) > 1:

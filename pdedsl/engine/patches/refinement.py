@@ -77,7 +77,7 @@ def marked_cells(found: Indicators, shares: np.ndarray, excess: float, caution: 
     """Those with a large share of an error that is `excess` times what it may be. With more `caution`, fewer."""
     ranked = np.sort(shares)
     harmless = ranked[np.sqrt((ranked**2).cumsum()) < 0.3 * np.linalg.norm(shares) / excess].max(initial=0)
-    own = shares * ((found.defects > found.shadows) | (found.unseen > 0)).cpu().numpy()
+    own = shares * (((found.defects > found.shadows) | (found.unseen > 0)).cpu().numpy() | (shares == ranked[-1]))
     return own > max(harmless, min(0.9, caution * _TUNING.marked_share) * own.max())
 
 

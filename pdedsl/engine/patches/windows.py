@@ -124,10 +124,11 @@ class Window:
     def _parts(self) -> np.ndarray:
         """Of the error, (cell, axis)."""
         found = self.solved.indicators
-        shares = found.defects * self._weights
-        shares = shares * (
-            self.error / shares.sum() - found.unseen.sum() * self._to_relative / shares.sum()
-        ).nan_to_num(0, 0, 0)
+        collocation, by_defect = self.solved.at.collocation, found.defects * self._weights
+        # A rough field that nothing smooths is handed on with no defect at all, and shows only in the error itself.
+        in_place = (collocation.mean_squares(found.error).sqrt() / self._masses).amax(1) * collocation.volumes
+        shares = (by_defect / by_defect.sum()).nan_to_num(0) + (in_place / in_place.sum()).nan_to_num(0)
+        shares *= ((self.error - found.unseen.sum() * self._to_relative) / shares.sum()).nan_to_num(0, 0, 0)
         by_axis = (found.tails / found.tails.sum(1, keepdim=True)).nan_to_num(0)
         return ((shares + found.unseen * self._to_relative)[:, None] * by_axis).cpu().numpy()
 
