@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
@@ -9,6 +10,7 @@ from types import MappingProxyType
 from pdedsl.errors import InputError
 from pdedsl.language.model import build_formula, build_problem
 from pdedsl.language.semantics.measurements import TableFiles, files_in
+from pdedsl.language.symbolic.switches import switch_levels
 from pdedsl.language.syntax import limits
 from pdedsl.language.syntax.diagnostics import ModelError, Refusal, nearest
 from pdedsl.problem import Formula, Problem
@@ -38,7 +40,8 @@ def parse(
     _check_size(len(text), filename)
     blank = Problem(name, text, _as_text(overrides), {}, (), None, None, None, (), (), (), as_html=_as_html)
     with limits.room_to_recurse():
-        return build_problem(blank, filename, TableFiles(read_file, solved))
+        problem = build_problem(blank, filename, TableFiles(read_file, solved))
+        return replace(problem, switches=switch_levels(problem))
 
 
 def load(model: str | os.PathLike[str], overrides: Mapping[str, object] = _NO_OVERRIDES) -> Problem:

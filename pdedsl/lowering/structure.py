@@ -6,7 +6,6 @@ import numpy as np
 import sympy
 
 from pdedsl.engine import Interface, Structure
-from pdedsl.language.symbolic.switches import switches
 from pdedsl.lowering.features import Features
 from pdedsl.lowering.system import lower_pointwise
 from pdedsl.problem import AcrossInterface, AtPoint, AtTime, Inside, OnBoundary, Problem, Selection
@@ -74,10 +73,7 @@ def _selections(problem: Problem) -> Iterator[Selection]:
 
 def _breaks(problem: Problem, axis: int) -> list[float]:
     """The roots of each switch that reads this input alone."""
-    formulas = [side for term in problem.terms for side in term.left + term.right]
-    formulas += (sympy.Piecewise((1, each.test), (0, True)) for each in _selections(problem))
-    found = dict.fromkeys(switch.level for formula in formulas for switch in switches(sympy.sympify(formula)))
-    if not (levels := [level for level in found if level.free_symbols == {problem.inputs[axis]}]):
+    if not (levels := [level for level in problem.switches if level.free_symbols == {problem.inputs[axis]}]):
         return []
     compiled, (start, end) = _columns(problem, levels), np.array(input_bounds(problem))[:, axis]
 

@@ -37,7 +37,7 @@ def parse(text):
 
 @pytest.mark.parametrize("text", KINDS.values(), ids=KINDS)
 def test_it_is_solved_to_its_tolerance(text):
-    solution = pdedsl.solve(parse(text), tol=1e-5)
+    solution = pdedsl.solve(parse(text), tol=1e-5, network="patches")
     assert (solution.summary()["ansatz"], solution.status) == ("patches", "converged")
     assert solution.errors["u"].relative_l2 < max(3 * solution.estimated_error, 1e-11)
 

@@ -10,6 +10,9 @@ from sympy.logic.boolalg import Boolean
 
 from pdedsl.language.symbolic import algebra
 from pdedsl.language.symbolic.algebra import symbols_in
+from pdedsl.problem import OnBoundary, Problem
+
+_MOST_INPUTS = 4
 
 
 class Switch(NamedTuple):
@@ -37,6 +40,16 @@ def switches(expression: sympy.Basic) -> tuple[Switch, ...]:
     jumps_inside = not all(switch.continuous for switch in inner)
     own = [each for each in own if symbols_in(each.level) and not (each.continuous and jumps_inside)]
     return tuple(dict.fromkeys([*(each._replace(level=_canonical(each.level)) for each in own), *inner]))
+
+
+def switch_levels(problem: Problem) -> tuple[sympy.Expr, ...]:
+    """Of all its formulas and selections. Only a mesh has use for them, so with many inputs they are not sought."""
+    if len(problem.inputs) > _MOST_INPUTS:
+        return ()
+    formulas = [sympy.sympify(side) for term in problem.terms for side in term.left + term.right]
+    tests = (term.place.selection.test for term in problem.terms if isinstance(term.place, OnBoundary))
+    formulas += (sympy.Piecewise((1, test), (0, True)) for test in tests)
+    return tuple(dict.fromkeys(switch.level for formula in formulas for switch in switches(formula)))
 
 
 def jump_levels(expression: sympy.Basic) -> list[sympy.Expr]:
