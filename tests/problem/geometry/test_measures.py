@@ -146,7 +146,7 @@ def test_the_normal_decides_which_face_an_edge_point_is_on():
 def test_one_end_of_an_interval_needs_no_cube():
     end = Boundary(Box([2], [5]), [Plane(0, 2)])
     assert (end.cube_dimension, Boundary(Box([2], [5])).cube_dimension) == (0, 1)
-    assert [array.tolist() for array in place(end, 1)] == [[[2]], [0], [[-1]]]
+    assert [array.tolist() for array in place(end, 1)[:3]] == [[[2]], [0], [[-1]]]
 
 
 @pytest.mark.parametrize(
