@@ -143,6 +143,7 @@ def test_an_error_that_is_not_a_number_counts_as_the_worst(wave, monkeypatch, wi
     assert compare(wave).rows[0].spread("estimate") == (math.inf,) * 3
 
 
+@pytest.mark.slow
 def test_two_ranks_with_a_disk_each_share_the_runs_that_are_left(wave, without_plots):
     disks = [wave.parent / "first", wave.parent / "second"]
     pdedsl.compare([wave], disks[1], samplers=["uniform"], seeds=[0], **TINY)

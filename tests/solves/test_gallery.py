@@ -3,8 +3,12 @@ import pytest
 import pdedsl
 from pdedsl.support.resources import bundled_models
 
+LIKE_THE_MAIN_ONE = "committor20d", "linear10d", "surrogate8p", "tilted10d"
 
-@pytest.mark.parametrize("name", bundled_models())
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n in LIKE_THE_MAIN_ONE)) for n in bundled_models()]
+)
 def test_each_model_says_what_it_is_and_trains(name):
     problem = pdedsl.load(name)
     assert problem.text.startswith("# ")

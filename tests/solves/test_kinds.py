@@ -179,7 +179,12 @@ def test_patches_solve_it(kind):
     assert worst_error(solution) < 3e-5
 
 
-@pytest.mark.parametrize("kind", LEFT_TO_THE_NETWORK + ALSO_FOR_THE_NETWORK)
+@pytest.mark.parametrize(
+    "kind",
+    LEFT_TO_THE_NETWORK
+    + [pytest.param(k, marks=pytest.mark.slow) for k in ALSO_FOR_THE_NETWORK[:3]]
+    + ALSO_FOR_THE_NETWORK[3:],
+)
 def test_it_is_solved_to_a_modest_tolerance(kind):
     solution = solved(KINDS[kind], tol=1e-3, **NETWORK if kind in ALSO_FOR_THE_NETWORK else {})
     assert solution.status == "converged"

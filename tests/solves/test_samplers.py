@@ -2,6 +2,7 @@
 
 import functools
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -40,6 +41,7 @@ def test_each_solves_a_peak_by_gauss_newton(sampler):
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.slow
 def test_each_solves_a_peak_by_adam(sampler):
     solution = solved(
         PEAK.replace("50", "10"),
@@ -137,7 +139,7 @@ def test_the_published_flow_moves_to_the_residual_and_weights_undo_that(monkeypa
         picked.extend([selection] * self.term.interior)
         return selection
 
-    monkeypatch.setattr(published, "_RATE", 3e-3)
+    monkeypatch.setattr(published, "_TUNING", replace(published._TUNING, rate=3e-3))
     monkeypatch.setattr(published.PublishedReplacingSampler, "pick", noted)
     solution = solved.__wrapped__(**PAPER | {"points": 2000, "batch": 500, "epochs": 15, "stages": 2})
     points, measure = picked[1].points.sites[:, 0], picked[1].measure

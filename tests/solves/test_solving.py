@@ -13,7 +13,9 @@ SQUARE = "domain x in [-1, 1], y in [-1, 1]\nunknown u\n"
 PEAK = SQUARE + "exact u = exp(-50*((x - 0.3)^2 + y^2))\nequation -laplace(u) = manufactured\nboundary u = exact\n"
 BRIEF = {"stages": 1, "width": 6, "depth": 2}
 NETWORK = {"sampler": "das-r"}
-either_way = pytest.mark.parametrize("way", [{}, NETWORK], ids=["default", "network"])
+either_way = pytest.mark.parametrize(
+    "way", [{}, pytest.param(NETWORK, marks=pytest.mark.slow)], ids=["default", "network"]
+)
 POINTS = np.random.default_rng(0).uniform(-1, 1, (50, 2))
 
 

@@ -16,7 +16,9 @@ TIMES = np.linspace(0.1, 3, 30)
 NOISY = np.exp(-0.7 * TIMES) + 0.005 * np.random.default_rng(0).normal(size=30)
 SMALL = {"width": 6, "depth": 2, "points": 128}
 NETWORK = {"sampler": "das-r"}
-either_way = pytest.mark.parametrize("way", [{}, NETWORK], ids=["default", "network"])
+either_way = pytest.mark.parametrize(
+    "way", [{}, pytest.param(NETWORK, marks=pytest.mark.slow)], ids=["default", "network"]
+)
 
 
 def solved(text, **chosen):
@@ -76,7 +78,7 @@ SEEN_BY_PATCHES = "a soft heater", "a faint pulse", "a pinhole", "a recovery", "
 @pytest.mark.parametrize(
     ("name", "way"),
     [pytest.param(name, {}, id=name) for name in HIDDEN]
-    + [pytest.param(name, NETWORK, id=f"{name}-network") for name in SEEN_BY_PATCHES],
+    + [pytest.param(name, NETWORK, id=f"{name}-network", marks=pytest.mark.slow) for name in SEEN_BY_PATCHES],
 )
 def test_no_confident_wrong_answer(name, way):
     text, point, right = HIDDEN[name]

@@ -6,7 +6,9 @@ import pdedsl
 
 LINE = "domain x in [0, 1]\nunknown u\n"
 SQUARE = "domain x in [0, 1], y in [0, 1]\nunknown u\n"
-either_way = pytest.mark.parametrize("way", [{}, {"sampler": "das-r"}], ids=["default", "network"])
+either_way = pytest.mark.parametrize(
+    "way", [{}, pytest.param({"sampler": "das-r"}, marks=pytest.mark.slow)], ids=["default", "network"]
+)
 
 
 def solved(text, **chosen):

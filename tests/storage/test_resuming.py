@@ -69,7 +69,10 @@ def resumed_from_every_stage(problem, folder, **settings):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"sampler": sampler} for sampler in pdedsl.settings.OPTIONS["sampler"].choices]
+    [
+        pytest.param({"sampler": sampler}, marks=[pytest.mark.slow] * (sampler not in ("das-r", "das-g", "rar")))
+        for sampler in pdedsl.settings.OPTIONS["sampler"].choices
+    ]
     + [{"optimizer": "adam", "epochs": 2, "batch": 16}]
     + [PAPER | {"sampler": sampler} for sampler in ("das-r", "das-g", "uniform")],
     ids=lambda settings: " ".join(value for value in settings.values() if isinstance(value, str)),

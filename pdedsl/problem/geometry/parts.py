@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from pdedsl.problem.geometry.arrays import Array, constant, namespace, widened
 from pdedsl.problem.geometry.shape import ROUNDING, Shape, Tolerance
 
@@ -32,6 +34,7 @@ def lies_on(part: Part, points: Array, normals: Array) -> Array:
         return xp.abs(part.clearance(points, tolerance)) <= 1
 
     points, normals = widened(points[:, : part.dimension]), widened(normals[:, : part.dimension])
-    step = normals * (xp.abs(normals) @ constant(8 * tolerance.by_axis(part.bounds), points))[:, None]
+    thickness = np.max([tolerance.by_axis(atom.bounds) for atom in part.atoms], 0)  # an atom may reach far beyond it
+    step = normals * (xp.abs(normals) @ constant(8 * thickness, points))[:, None]
     # A face that merely abuts the surface has a normal that runs along it.
     return on_surface(points) & ~(on_surface(points + step) & on_surface(points - step))

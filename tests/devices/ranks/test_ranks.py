@@ -47,6 +47,7 @@ def test_ranks_that_disagree_on_the_job_are_refused(found):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it finds the ranks through /proc")
+@pytest.mark.slow
 def test_a_killed_rank_ends_the_job_and_the_run_resumes(tmp_path):
     solve = [*TORCHRUN, "-m", "pdedsl", "solve", "heat_robin", "--device", "cpu", "--out", tmp_path / "run", "--json"]
     with subprocess.Popen([*solve, "--width", "6"], env=LOOPBACK, stderr=subprocess.PIPE, text=True) as job:
