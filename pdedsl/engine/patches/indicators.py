@@ -42,7 +42,6 @@ class Indicators:
     ratio: float  # of the residual to that of the lower solution
     # By cell, in the units of the fields' sizes.
     defects: Tensor  # the root of the loss
-    local: Tensor  # the part of it that stands for an error within the cell
     unseen: Tensor  # the residual's mass at fresh points, where the cell's own points show no sign of it
     shadows: Tensor  # how much of a defect a far larger one next door explains
     tails: Tensor  # (cell, axis)
@@ -68,20 +67,18 @@ def indicators_of(at: Linearisation, patches: Patches, fresh: Sequence[Validatio
     share = min(_TUNING.most_share, max(_TUNING.least_shares[is_window], _TUNING.safety * ratio / max(1 - ratio, 1e-9)))
 
     inputs = patches.low.shape[1]
-    sums, peaks = residual.new_zeros(len(coefficients), 3 + 2 * inputs), residual.new_zeros(len(coefficients))
+    sums, peaks = residual.new_zeros(len(coefficients), 1 + 2 * inputs), residual.new_zeros(len(coefficients))
     for group, values, weight in zip(collocation.groups, pointwise, at.weights.of_groups, strict=True):
         if group.kind == Kind.MEAN:
             continue
         squares, local = ((values * each[:, None]).square().sum(2) for each in (weight.points, weight.local))
-        mean = ((group.moments @ values) * weight.moments).square().sum((1, 2))[:, None]
         squares = squares * group.shares / len(group.sides)
         for side in group.sides:
             places = _own_coordinates(patches, side.cells, group.points)
             moments = (squares[:, None] @ torch.cat([places, places.square()], 2))[:, 0]
-            totals = squares.sum(1, keepdim=True), mean / len(group.sides), (local * group.shares).sum(1, keepdim=True)
-            sums.index_add_(0, side.cells, torch.cat([*totals, moments], 1))
+            sums.index_add_(0, side.cells, torch.cat([squares.sum(1, keepdim=True), moments], 1))
             peaks.scatter_reduce_(0, side.cells, local.amax(1).sqrt(), "amax")
-    centres, second = (sums[:, 3:] / sums[:, :1]).nan_to_num(0).split(inputs, 1)
+    centres, second = (sums[:, 1:] / sums[:, :1]).nan_to_num(0).split(inputs, 1)
     spreads, unseen = (second - centres.square()).clamp(min=0).sqrt(), torch.zeros_like(peaks)
     defects, tails = sums[:, 0].sqrt(), _tails(at, coefficients)
     for validation in fresh:
@@ -99,9 +96,7 @@ def indicators_of(at: Linearisation, patches: Patches, fresh: Sequence[Validatio
             spreads[leads] = widest[leads].where(is_read > 0, 1)
             centres[leads] *= (is_read * (widest < _TUNING.concentrated))[leads]
             unseen += mass
-    return Indicators(
-        share * difference, ratio, defects, sums[:, 2].sqrt(), unseen, _shadows(at, defects), tails, centres, spreads
-    )
+    return Indicators(share * difference, ratio, defects, unseen, _shadows(at, defects), tails, centres, spreads)
 
 
 def _shadows(at: Linearisation, defects: Tensor) -> Tensor:
