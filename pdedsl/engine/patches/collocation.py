@@ -45,21 +45,28 @@ class Collocation:
 
     def moved(self, system: System, mesh: Mesh, before: Patches | None) -> "Collocation":
         """The same rows, for a system with other data or on a mesh that spans another window of time."""
-        moved, terms = copy(self), dict(zip(map(id, self.system.terms), system.terms, strict=True))
+        moved = copy(self)
         moved.system, moved.mesh, moved.before = system, mesh, before
         moved.blank = mesh.patches(self.basis, self.blank.offset, self.blank.scale)
         moved._extent = mesh.tree.high[0] - mesh.tree.low[0]
         old, new, stretch = map(self._tensor, (self.mesh.tree.low[0], mesh.tree.low[0], moved._extent / self._extent))
         moved.groups = []
-        for group in self.groups:
+        for group in self.groups_of(system):
             points = torch.where((old == new) & (stretch == 1), group.points, new + (group.points - old) * stretch)
-            term = group.term and terms[id(group.term)]
-            group = replace(group, points=points, term=term, expression=term.expression if term else group.expression)
+            group = replace(group, points=points)
             factors = (stretch**-group.partials).prod(1)
             data = moved._data(group) if group.kind != Kind.MEAN else [moved._mean_data(group)]
             sides = [replace(s, rates=s.rates * factors, data=own) for s, own in zip(group.sides, data, strict=False)]
             moved.groups.append(replace(group, sides=sides))
         return moved
+
+    def groups_of(self, system: System) -> list[Group]:
+        """With another system's terms in the place of these, and the same data."""
+        terms = dict(zip(map(id, self.system.terms), system.terms, strict=True))
+        return [
+            replace(group, term=(term := terms[id(group.term)]), expression=term.expression) if group.term else group
+            for group in self.groups
+        ]
 
     @property
     def inside(self) -> list[Group]:

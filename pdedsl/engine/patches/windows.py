@@ -13,6 +13,7 @@ from pdedsl.engine.patches.groups import Kind
 from pdedsl.engine.patches.refinement import marked_cells, refined, wanted_axes
 from pdedsl.engine.patches.solving import Solved
 from pdedsl.engine.patches.tree import Tree
+from pdedsl.engine.terms import System
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,26 @@ class Window:
                     group.points.max()
                 )
                 shift += stirring * (2.4 * phases.double() ** 2).cos() / weight.local[:, None]
+        return patches.holding(error + self._answer_to(shifts, before))
+
+    @property
+    def patches(self) -> Patches:
+        return self.solved.patches
+
+    def response(self, varied: System, before: Patches | None) -> Patches:
+        """The change of the fields, to first order, if the terms were those of `varied` and the start moved so."""
+        at, coefficients = self.solved.at, self.solved.patches.coefficients
+        groups = at.collocation.groups_of(varied)
+        shifts = [g.residual(coefficients) - own for g, own in zip(groups, at.pointwise(coefficients), strict=True)]
+        return self.patches.holding(self._answer_to(shifts, before))
+
+    def _answer_to(self, shifts: list[Tensor], before: Patches | None) -> Tensor:
+        at = self.solved.at
+        for group, shift in zip(at.collocation.groups, shifts, strict=True):
             if group.kind == Kind.START and before:
                 points = group.points.flatten(0, 1)
                 shift -= group.expression.evaluate(before.jet(group.expression, points), points[:, :0]).view_as(shift)
-        return patches.holding(error + at.step(at.weighted(shifts), 1e-7))
+        return at.step(at.weighted(shifts), 1e-7)
 
     def stretch(self) -> float:
         """The factor on the window's length."""
