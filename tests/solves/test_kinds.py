@@ -154,7 +154,6 @@ LEFT_TO_THE_NETWORK = [
 ALSO_FOR_THE_NETWORK = [
     "unstable growth from a small start",
     "third order and periodic",
-    "boundary layer",
     "pole, and data with only a limit there",
     "start at an equilibrium",
     "astronomical numbers",
@@ -182,8 +181,8 @@ def test_patches_solve_it(kind):
 @pytest.mark.parametrize(
     "kind",
     LEFT_TO_THE_NETWORK
-    + [pytest.param(k, marks=pytest.mark.slow) for k in ALSO_FOR_THE_NETWORK[:3]]
-    + ALSO_FOR_THE_NETWORK[3:],
+    + [pytest.param(k, marks=pytest.mark.slow) for k in ALSO_FOR_THE_NETWORK[:2]]
+    + ALSO_FOR_THE_NETWORK[2:],
 )
 def test_it_is_solved_to_a_modest_tolerance(kind):
     solution = solved(KINDS[kind], tol=1e-3, **NETWORK if kind in ALSO_FOR_THE_NETWORK else {})

@@ -4,7 +4,6 @@ Each trains a small network for a round of a few stages. The one with the lowest
 If that one runs away, it is tried again from another random start.
 """
 
-import math
 from dataclasses import dataclass, replace
 
 from pdedsl.engine.ansatz.network import MANY_INPUTS, Network
@@ -26,9 +25,6 @@ class _Rounds:
 @dataclass(frozen=True)
 class _Candidates:
     retries: int = 2
-    least_stiffness: float = 8  # from which continuation is tried
-    continuation_step: float = 2.5  # the factor on the highest derivatives from one stage to the next
-    most_continuation_stages: int = 12
     least_wave_rate: float = 3  # of the operator's own lengths in half the domain, from which sines start at them
     causal_stages: int = 6  # before the round, since causal weights leave the later times wrong at first
     most_inputs_for_products: int = 110
@@ -36,7 +32,6 @@ class _Candidates:
     second_seed_above: float = 1e-6
     products_above: float = 1e-2
     sine_above: float = 1e-7
-    continuation_above: float = 1e-3
     causal_above: float = 3e-3
 
 
@@ -127,10 +122,6 @@ def _candidates_for(start: Start, sizes: Sizes) -> list[Candidate]:
     # The operator's own length may be that of a wave or of a layer, and only a trial tells which.
     if settings.network in ("auto", "sine") and max(start.stiffness.rates) > tuning.least_wave_rate:
         candidates.append(Candidate("sine", tuning.sine_above, rates=start.stiffness.rates))
-    if (ratio := start.stiffness.ratio) > tuning.least_stiffness:
-        stages = min(tuning.most_continuation_stages, math.ceil(math.log(ratio, tuning.continuation_step)))
-        factors = tuple(ratio ** (1 - stage / stages) for stage in range(stages))
-        candidates.append(Candidate(kind, tuning.continuation_above, factors))
     if system.arrow:
-        candidates.append(Candidate(kind, tuning.causal_above, (1.0,) * tuning.causal_stages, causal=True))
+        candidates.append(Candidate(kind, tuning.causal_above, causal=tuning.causal_stages))
     return [replace(candidate, retries=tuning.retries) for candidate in candidates]

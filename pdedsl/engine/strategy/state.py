@@ -25,10 +25,8 @@ class Candidate:
 
     network: str
     needed_above: float = 0  # it is not tried once the best relative residual is under this
-    # For each stage before its round, the factor on the equations' highest derivatives.
-    continuation: tuple[float, ...] = ()
     rates: Sequence[float] = ()  # wavenumbers along the inputs, for sine units to start from
-    causal: bool = False  # whether causal weights make later times wait for earlier ones
+    causal: int = 0  # stages before its round, if causal weights make later times wait for earlier ones
     retries: int = 0  # further random starts that it may have if it runs away
 
 

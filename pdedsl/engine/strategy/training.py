@@ -10,7 +10,6 @@ from pdedsl.engine.ansatz.initialisation import Anchors, widened
 from pdedsl.engine.ansatz.network import Network
 from pdedsl.engine.balancing.noise import balanced
 from pdedsl.engine.balancing.quadrature import flow_for_a_better_rule, with_following_rules
-from pdedsl.engine.balancing.stiffness import softened
 from pdedsl.engine.estimate.checks import checked, worst_misses
 from pdedsl.engine.estimate.correction import estimate_of
 from pdedsl.engine.estimate.records import Estimate, Miss
@@ -76,14 +75,14 @@ class Training:
 
     @staticmethod
     def entered(context: Context, candidate: Candidate) -> "Training":
-        """A new network, after its candidate's continuation."""
+        """A new network."""
         start, states = context.start, [SamplerMemory() for _ in context.start.system.terms]
         own = [sampler.own_proposal for sampler in context.samplers(states)]
         network = start.network(candidate.network, candidate.rates, own, context.sizes, context.random)
         network = start.in_units(network, context.preset.scales_fields)
         training = Training(context, TrainingState(candidate, network, start.scales, states, context.budget.spent))
-        for gain in candidate.continuation:
-            training._draw_validation(softened(training._system, gain))
+        for _ in range(candidate.causal):
+            training._draw_validation(training._system)
             training._adapt_densities()
             training.select_and_optimise()
         training.validate()
