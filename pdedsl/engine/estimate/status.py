@@ -32,6 +32,22 @@ class _Limits:
 _LIMITS = _Limits()
 
 
+def ended_early(system: System, time: float) -> str:
+    """The message of a march that did not come to the end."""
+    return (
+        f"not solved: the solve ended at {system.inputs[system.space]} = {time:.6g}, and can be trusted only up to "
+        "there\nResume it with a time limit, or shorten the span."
+    )
+
+
+def trusted_only(system: System, time: float) -> str:
+    """That of a march whose error outgrew the fields."""
+    return (
+        f"errors grow so fast that the solution can be trusted only up to {system.inputs[system.space]} = {time:.4g}\n"
+        "The problem is chaotic or unstable; shorten the span."
+    )
+
+
 @dataclass(frozen=True)
 class Evidence:
     system: System

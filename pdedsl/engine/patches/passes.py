@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pdedsl.engine.estimate.status import ended_early, trusted_only
 from pdedsl.engine.patches.answers import MOST_WORK, Answer
 from pdedsl.engine.patches.levels import STALLED, TOO_LARGE, USED_UP
 from pdedsl.engine.patches.marching import March, Marcher
@@ -176,14 +177,9 @@ class Marches:
             trouble = f"the solution blows up: `{grown}` grows without bound near {name} = {march.time:.6g}\n"
             trouble += "End the span before then."
         elif marcher.done < 1 and not march.is_stuck and march.trusted_until is None:
-            trouble = f"not solved: the solve ended at {name} = {march.time:.6g}, and can be trusted only up to "
-            trouble += "there\nResume it with a time limit, or shorten the span."
-            is_certain = False
+            trouble, is_certain = ended_early(system, march.time), False
         elif march.trusted_until is not None and march.tolerance < _TUNING.tight:
-            trouble = (
-                f"errors grow so fast that the solution can be trusted only up to {name} = {march.trusted_until:.4g}\n"
-                "The problem is chaotic or unstable; shorten the span."
-            )
+            trouble = trusted_only(system, march.trusted_until)
         samples = torch.cat([patches.low[:0], *march.samples])
         return Answer(
             patches, samples, relative.tolist(), references.tolist(), 0.0, False, march.stability, trouble, is_certain
