@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from pdedsl.engine.loss.scales import Scales, field_offsets, field_sizes
+from pdedsl.engine.optimisers.newton import Newton
 from pdedsl.engine.patches.rays import Rays
 from pdedsl.engine.patches.structure import Structure
 from pdedsl.engine.runtime.budget import Budget
@@ -30,6 +31,7 @@ class Setting:
     scales: Scales
     validations: Sequence[Validation]  # of constant fields, for each term
     budget: Budget
+    staleness: float = Newton.staleness  # sensitivities need a fresher Jacobian than a solve does
 
     @staticmethod
     def of(system: System, structure: Structure, budget: Budget, random: Random) -> "Setting":

@@ -70,7 +70,8 @@ def solved_on(
         if ratios.max() > _MOST_IMBALANCE * ratios.min():
             coefficients, steps = linear_step(at := linearise(coefficients), coefficients), 2
     else:
-        coefficients, at, left, steps = Newton(tolerance).root(linearise, guess, length, budget.reason_to_stop)
+        newton = Newton(tolerance, staleness=setting.staleness)
+        coefficients, at, left, steps = newton.root(linearise, guess, length, budget.reason_to_stop)
     if not coefficients.isfinite().all():
         coefficients, left = guess, math.inf
     patches = replace(
