@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 
-from pdedsl.engine import INTERRUPTED, OUT_OF_TIME, Outcome, Stage
+from pdedsl.engine import INTERRUPTED, NOISY, OUT_OF_TIME, Outcome, Stage
 from pdedsl.errors import InputError
 from pdedsl.lowering.linearity import is_linear
 from pdedsl.problem import AtRows, Inside, OverSpace, Problem
@@ -41,11 +41,21 @@ def _makes_kinks(problem: Problem) -> bool:
     return order == 1 and not all(is_linear(term.residual) for term in equations)
 
 
+def _has_data(problem: Problem) -> bool:
+    return any(isinstance(term.place, AtRows) for term in problem.terms)
+
+
+def _lacks_equations(problem: Problem) -> bool:
+    return sum(len(term.left) for term in problem.terms if term.place == Inside()) < len(problem.unknowns)
+
+
 def _obstacle_to_patches(problem: Problem, settings: Settings, given: Collection[str], ranks: int) -> str | None:
     if len(problem.inputs) > _MOST_INPUTS:
         return f"do not take more than {_MOST_INPUTS} inputs"
-    if problem.inferred or any(isinstance(term.place, AtRows) for term in problem.terms):
-        return "do not take `data` or `infer`"
+    if problem.inferred and not _has_data(problem):
+        return "do not take `infer` without `data`"
+    if _has_data(problem) and _lacks_equations(problem):
+        return "do not take `data` in the place of an equation"
     if problem.parameters and any(isinstance(term.place, OverSpace) for term in problem.terms):
         return "do not take an integral together with a parameter"
     if ranks > 1:
@@ -75,7 +85,9 @@ def wants_another(first: Outcome, settings: Settings) -> bool:
     if first.reason in (INTERRUPTED, OUT_OF_TIME) or first.is_certain:
         return False
     return first.verdict.status == "failed" or (
-        not settings.stages and first.estimate.error > max(settings.tol, _GOOD_ENOUGH)
+        not settings.stages
+        and not first.estimate.is_mostly_noise
+        and first.estimate.error > max(settings.tol, _GOOD_ENOUGH)
     )
 
 
@@ -89,9 +101,13 @@ def beats(stages: Sequence[Stage], rival: Outcome) -> bool | None:
 
 
 def is_better(second: Outcome, first: Outcome) -> bool:
-    """Of two failures the network's is taken, since it tries more starts before it names a cause."""
+    """Of two failures the network's is taken, since it tries more starts before it names a cause.
+
+    But patches that have fitted constants as well as they can be fitted know more of what is wrong with the data.
+    """
     if first.verdict.status == second.verdict.status == "failed":
-        return second.is_certain or second.ansatz.kind == NETWORK
+        patches = first if first.ansatz.kind == PATCHES else second
+        return (patches is second) == (patches.is_certain or patches.reason == NOISY)
     return first.verdict.status == "failed" or (
         second.verdict.status != "failed" and second.estimate.error < first.estimate.error
     )

@@ -147,6 +147,7 @@ class Term:
     field_subformulas: Sequence[Subformula] = ()
     data_bounds: Sequence[Bounding] = ()  # of each source and coefficient
     is_linear: bool = False  # in the fields
+    is_linear_in_unknowns: bool = False  # once the inferred constants have values
 
     @property
     def interior(self) -> bool:

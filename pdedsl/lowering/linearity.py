@@ -1,5 +1,6 @@
 """Whether a formula is linear in the fields, from how it is written."""
 
+import math
 from collections.abc import Set
 
 import sympy
@@ -7,8 +8,10 @@ import sympy
 from pdedsl.problem import Formula
 
 
-def is_linear(formula: Formula) -> bool:
-    return all(_is_affine(component, formula.partials.keys()) for component in formula.components)
+def is_linear(formula: Formula, fields: float = math.inf) -> bool:
+    """In so many of the first fields."""
+    symbols = {symbol for symbol, partial in formula.partials.items() if partial.unknown < fields}
+    return all(_is_affine(component, symbols) for component in formula.components)
 
 
 def _is_affine(node: sympy.Basic, symbols: Set[sympy.Symbol]) -> bool:

@@ -97,6 +97,7 @@ def _lower_term(problem: Problem, term: StatedTerm, writer: "_Writer") -> Term:
         field_subformulas=[part for part in parts if part.axes[-1] >= len(problem.inputs)],
         data_bounds=data_bounds(formula.components, problem.inputs),
         is_linear=is_linear(formula),
+        is_linear_in_unknowns=is_linear(formula, len(problem.unknowns)),
     )
 
 

@@ -113,12 +113,15 @@ def test_a_small_constants_error_is_measured_against_itself_and_not_its_guess(da
 
 def test_one_measurement_does_not_stand_in_for_two_conditions(data):
     table = data(x=X[:1], u=X[:1])
-    assert solved("domain x in [0, 1]\nunknown u\nequation -u_xx = sin(x)\n" + table, stages=5).status == "failed"
+    assert (
+        solved("domain x in [0, 1]\nunknown u\nequation -u_xx = sin(x)\n" + table, stages=5, sampler="das-r").status
+        == "failed"
+    )
 
 
 def test_noisy_data_does_not_hide_conditions_that_conflict(data):
     model = "domain x in [0, 1]\nunknown u\nequation u_x = 1\nboundary u = 0 on x = 0\nboundary u = 1.05 on x = 1\n"
-    assert "conflict" in solved(model + data(x=X, u=1.025 * X + 0.02 * NOISE), stages=4).message
+    assert "conflict" in solved(model + data(x=X, u=1.025 * X + 0.02 * NOISE), stages=4, sampler="das-r").message
 
 
 def test_a_weighted_integral_fixes_the_amplitude_of_an_eigenfunction():

@@ -101,14 +101,14 @@ def test_a_setting_of_the_networks_keeps_the_network(given, kind):
 
 @pytest.mark.parametrize(
     ("model", "given", "cause"),
-    [("poisson5d", {}, "more than 4 inputs"), ("infer_diffusivity", {}, "`data`"), ("beam_mm", {"width": 8}, "width")],
+    [("poisson5d", {}, "more than 4 inputs"), ("infer_conductivity", {}, "`data`"), ("beam_mm", {"width": 8}, "width")],
 )
 def test_what_patches_cannot_do_is_refused_by_name(model, given, cause):
     with pytest.raises(pdedsl.InputError, match=cause):
         pdedsl.solve(pdedsl.load(model), network="patches", **given)
 
 
-@pytest.mark.parametrize("model", ["cylinder_flow", "fokker_planck", "wave_velocity"])
+@pytest.mark.parametrize("model", ["cylinder_flow", "fokker_planck", "wave_velocity", "infer_diffusivity"])
 def test_every_tensor_is_made_on_the_device_that_was_asked_for(model):
     problem = pdedsl.load(model)
     with torch.device("meta"):

@@ -215,7 +215,7 @@ def test_a_conditions_worst_miss_is_found_and_stored(tmp_path):
 
 
 def test_one_row_leaves_the_standard_error_unknown(data):
-    solution = solved(DECAY + "infer k = 1\nequation a_t = -k*a\n" + data(t=[1], a=[0.55]))
+    solution = solved(DECAY + "infer k = 1\nequation a_t = -k*a\n" + data(t=[1], a=[0.55]), sampler="das-r")
     assert solution.inferred["k"].value == pytest.approx(-math.log(0.55), rel=1e-5)
     assert math.isnan(solution.inferred["k"].standard_error)
     assert solution.status == "budget"

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from pdedsl.engine.ansatz.legendre import mixing, tabulated
 from pdedsl.engine.runtime.hardware import hardware_of
@@ -41,7 +42,7 @@ class Patches:
 
     exponents: Tensor  # (axis, polynomial)
     codes: Tensor  # a material is one plus the codes of the levels that are positive
-    offset: Tensor
+    offset: Tensor  # of each field, and then the value of each inferred constant
     scale: Tensor
     depth: int
     most_cells: int  # in one box
@@ -63,7 +64,14 @@ class Patches:
         return replace(self, coefficients=coefficients)
 
     def constants(self) -> Tensor:
-        return self.scale[:0]
+        return self.offset[self.coefficients.shape[1] :]
+
+    def with_constants(self, constants: Tensor) -> "Patches":
+        """In the place of any that it has. Such a field is just its level."""
+        fields, sizes = self.coefficients.shape[1], constants.abs().where(constants != 0, 1)
+        return replace(
+            self, offset=torch.cat([self.offset[:fields], constants]), scale=torch.cat([self.scale[:fields], sizes])
+        )
 
     def to(self, dtype: torch.dtype) -> "Patches":
         """The boxes of a graded tree need double precision, so it stays as it is."""
@@ -92,7 +100,7 @@ class Patches:
         tables = tabulated(self.exponents, self.degree, (2 * points - low - high) / (high - low), partials)
         rates = ((2 / (high - low)) ** points.new_tensor(partials)[:, None]).prod(-1, keepdim=True)
         values = torch.stack([(coefficients * table[:, None]).sum(-1) for table in tables]) * rates
-        return torch.tensordot(weights, values, 1)
+        return with_constants(torch.tensordot(weights, values, 1), self.constants())
 
     def materials_at(self, expression: Expression, points: Tensor) -> Tensor:
         levels = expression.features(points)[0, :, points.shape[1] :] if len(self.codes) else points[:, :0]
@@ -128,6 +136,14 @@ class Patches:
         gaps = torch.maximum(self.low[cells] - points[:, None], points[:, None] - self.high[cells]).clamp(min=0)
         distances = (gaps / extent).sum(-1).where(self.cell_counts[leaves] > 0, torch.inf)
         return leaves.gather(1, distances.argmin(1, keepdim=True))[:, 0]
+
+
+def with_constants(jet: Tensor, constants: Tensor) -> Tensor:
+    """The jet of the unknowns, (channel, point, unknown), followed by that of some constants."""
+    if not len(constants):
+        return jet
+    columns = pad(constants[None, None], (0, 0, 0, 0, 0, len(jet) - 1))
+    return torch.cat([jet, columns.expand(-1, jet.shape[1], -1)], 2)
 
 
 def joined(parts: Sequence[Patches], axis: int) -> Patches:

@@ -33,6 +33,7 @@ class _Noise:
 
 
 _NOISE = _Noise()
+NOISY = "the noise in the data limits the accuracy"
 
 
 def looks_like_noise(validation: Validation) -> bool:

@@ -21,7 +21,7 @@ from pdedsl.engine.ansatz.network import OUTPUT, Network
 from pdedsl.engine.balancing.constants import natural_sizes
 from pdedsl.engine.balancing.noise import discount, looks_like_noise, noise_of, row_variance
 from pdedsl.engine.estimate.records import Estimate
-from pdedsl.engine.estimate.regression import Fit
+from pdedsl.engine.estimate.regression import Fit, is_mostly_noise, references_of_constants
 from pdedsl.engine.loss.cost_model import factorisation_cost, jacobian_cost
 from pdedsl.engine.loss.residuals import Batch, Points, batches_of, evaluate
 from pdedsl.engine.loss.scales import Scales
@@ -48,9 +48,7 @@ class _Correction:
     surface_share: float = 0.1  # of the error on a boundary, that the estimate is at least
     roundings: float = 10  # that the estimate is at least
     least_norm: float = 0.1  # of a field, against the largest, each in its own scale
-    zero_within: float = 3  # standard errors, for an inferred constant
     least_removable: float = 0.05  # of the loss; chance alone lets the correction remove about a third
-    mostly_noise: float = 0.9  # of the error
 
 
 _CORRECTION = _Correction()
@@ -102,10 +100,9 @@ def estimate_of(
             statistical[:, -place] = deviation * wider.scale[-place]
         is_noise_known, is_known = work.ranks.gather((fit.tells_its_noise, is_known))[0]
     errors = torch.hypot(numerical, statistical)
-    # A constant that cannot be told from zero has no relative error. It is held against the size that would matter.
     values, constants = norms[:, system.unknowns :], errors[:, system.unknowns :]
     natural = natural_sizes(validations, scales, system.unknowns).nan_to_num(0, 0, 0)
-    values.copy_(torch.where(values < _CORRECTION.zero_within * constants, values.maximum(natural), values))
+    values.copy_(references_of_constants(values, constants, natural))
     in_null_space = fields.moved_by(linear.spread(linear.factor.solve(linear.ridge.sqrt() * draw) for draw in draws))
     in_null_space /= fields.moved_by(linear.spread(draws / linear.ridge.sqrt()))
     in_null_space *= discount(scales)  # a table sees as much as ever, however little it now weighs
@@ -131,7 +128,7 @@ def estimate_of(
         ],
         noise={table.term.label: noise_of(table) for table in tables},
         is_noise_known=is_noise_known,
-        is_mostly_noise=spreads[worst] > _CORRECTION.mostly_noise * absolute[worst],
+        is_mostly_noise=is_mostly_noise(spreads[worst], absolute[worst]),
     )
 
 

@@ -24,6 +24,17 @@ class _Freedom:
 
 
 _FREEDOM = _Freedom()
+_ZERO_WITHIN = 3  # standard errors
+_MOSTLY = 0.9  # of an error
+
+
+def references_of_constants(values: Tensor, errors: Tensor, natural: Tensor) -> Tensor:
+    """A constant that cannot be told from zero has no relative error. It is held against the size that would matter."""
+    return torch.where(values < _ZERO_WITHIN * errors, values.maximum(natural), values)
+
+
+def is_mostly_noise(statistical: float, error: float) -> bool:
+    return statistical > _MOSTLY * error
 
 
 @dataclass(frozen=True)

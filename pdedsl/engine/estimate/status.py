@@ -30,6 +30,7 @@ class _Limits:
 
 
 _LIMITS = _Limits()
+FAILING_ESTIMATE = _LIMITS.failing_estimate
 
 
 def ended_early(system: System, time: float) -> str:

@@ -29,6 +29,16 @@ MOST_WORK = _TUNING.most_work
 
 
 @dataclass(frozen=True)
+class Misfit:
+    """The part of an `Estimate` that comes from tables."""
+
+    standard_errors: list[float]
+    noise: dict[str, float]
+    is_noise_known: bool
+    is_mostly_noise: bool
+
+
+@dataclass(frozen=True)
 class Answer:
     patches: Patches
     samples: Tensor  # some of the interior collocation points
@@ -39,6 +49,7 @@ class Answer:
     stability: Amplification | None = None
     trouble: str | None = None  # why it is wrong, if that is known
     is_certain: bool = False  # that the fault is the problem's
+    misfit: Misfit | None = None
 
     @property
     def error(self) -> float:

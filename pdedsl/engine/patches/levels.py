@@ -17,7 +17,7 @@ from pdedsl.engine.patches.steady import Level, Plan, laid_out, level_on, next_p
 from pdedsl.engine.runtime.hardware import hardware_of
 from pdedsl.settings import Settings
 
-STALLED = "it stopped gaining"
+STALLED, UNSETTLED = "it stopped gaining", "no smaller residual could settle the solution"
 USED_UP, TOO_LARGE = "the allowance of work was used up", "a finer mesh would not fit in memory"
 
 
@@ -47,6 +47,7 @@ class Levels:
     settings: Settings
     best: Answer | None
     steps: int
+    level: Level | None = None  # the last one, until the next is begun
 
     def answers(self, start: Patches | None) -> Generator[Answer, None, str]:
         setting, budget, tol = self.setting, self.setting.budget, self.settings.tol
@@ -54,7 +55,7 @@ class Levels:
         rows, failures, has_continued = laid_out(setting, setting.system, plan), 0, False
         record, idle, last = (math.inf, 0.0), 0, self.best
         while True:
-            level = level_on(
+            self.level = level = level_on(
                 setting, rows, start, max(1e-14, min(1e-3 * tol**0.5, _TUNING.newton * (last.error if last else 1)))
             )
             self.steps += level.solved.steps
@@ -80,7 +81,7 @@ class Levels:
                 rows, start, failures, has_continued = laid_out(setting, setting.system, end[0]), end[1], 0, True
                 continue
             if last.stability and last.stability.is_singular and not failures and (setting.is_linear or idle > 1):
-                return "no smaller residual could settle the solution"
+                return UNSETTLED
             record, idle = ((last.error, budget.spent), 0) if last.error < record[0] / 2 else (record, idle + 1)
             is_long = budget.spent > max(4 * record[1], _TUNING.patient_work[record[0] > 1e-2])
             if (idle >= _TUNING.patience and is_long) or (idle > 1 and (record[0] < _TUNING.rounding or last.is_stuck)):
@@ -88,7 +89,7 @@ class Levels:
             following = self._following(level)
             if isinstance(following, str):
                 return following
-            rows, start = following, start if failures else level.solved.patches
+            rows, start, self.level = following, start if failures else level.solved.patches, None
             del level, following  # the factor is the largest thing there is
 
     def _continued(self) -> Generator[Answer, None, tuple[Plan, Patches] | None]:

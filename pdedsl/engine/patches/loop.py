@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 import torch
 
@@ -13,10 +13,11 @@ from pdedsl.engine.estimate.checks import worst_misses
 from pdedsl.engine.estimate.posedness import is_ill_posed
 from pdedsl.engine.estimate.records import Estimate, Outcome, Snapshot, Stage, Verdict
 from pdedsl.engine.estimate.residual_norms import ResidualNorms, norms_of
-from pdedsl.engine.estimate.status import Evidence
+from pdedsl.engine.estimate.status import FAILING_ESTIMATE, Evidence
 from pdedsl.engine.estimate.viscosity import inadmissible_kink
 from pdedsl.engine.patches.answers import MOST_WORK, Answer
-from pdedsl.engine.patches.levels import Levels
+from pdedsl.engine.patches.inverse.inversion import Inversion
+from pdedsl.engine.patches.levels import UNSETTLED, Levels
 from pdedsl.engine.patches.passes import Marches, Passes
 from pdedsl.engine.patches.setting import Setting
 from pdedsl.engine.patches.structure import Structure
@@ -32,7 +33,6 @@ from pdedsl.settings import Settings
 
 _POINTS_ON_FRONTS = 4000
 _RULE_SAFETY = 5  # the rule that checks a mean is not much finer than the one that it checks
-_WRONG = 0.05  # an error at which the verdict is a failure in any case
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,14 @@ class PatchLoop:
         self._setting = setting = Setting.of(system, structure, budget, self._random)
         best, budget.spent = (resumed.best, resumed.spent) if resumed else (None, 0.0)
         self._stages, self._earlier_steps = (after.index + 1, after.steps) if after else (0, 0)
-        self._method: Marches | Levels
-        if system.arrow:
+        self._method: Marches | Levels | Inversion
+        if any(term.measured for term in system.terms):
+            start = best.patches if best else start
+            self._method = Inversion(setting, settings, best, self._random)
+            self._answers = self._method.answers(
+                start.constants() if start else setting.scales.offset[system.unknowns :]
+            )
+        elif system.arrow:
             self._method = Marches(setting, settings, best, resumed.passes if resumed else Passes())
             self._answers = self._method.answers()
         else:
@@ -92,11 +98,13 @@ class PatchLoop:
 
     @sparing_threads()
     def outcome(self) -> Outcome:
-        best, setting = self._method.best, self._setting
+        best = self._method.best
         assert best
-        evidence = self._evidence(best)
+        evidence, setting = self._evidence(best), self._setting
         verdict = evidence.verdict(replace(self._settings, network="auto"), self._reason)
         is_certain = evidence.estimate.is_ill_posed and setting.is_linear
+        if verdict.status == "failed" and evidence.estimate.is_mostly_noise:
+            is_certain = best.is_certain
         if verdict.status == "failed" and best.trouble and not evidence.estimate.is_ill_posed:
             verdict, is_certain = Verdict("failed", best.trouble), best.is_certain
         misses = worst_misses(setting.system, setting.validations, best.patches, setting.scales, self._random)
@@ -110,7 +118,7 @@ class PatchLoop:
             evidence = self._evidence(best)
             return "the tolerance was met" if evidence.error <= self._settings.tol else "a finer mesh could not help"
         if self._setting.is_linear and self._is_ill_posed(best.patches):
-            return "no smaller residual could settle the solution"
+            return UNSETTLED
         return "the last stage was reached" if self._stages > (self._settings.stages or math.inf) else None
 
     def _is_ill_posed(self, patches: Patches) -> bool:
@@ -124,9 +132,14 @@ class PatchLoop:
     def _evidence(self, answer: Answer) -> Evidence:
         if self._checked and self._checked[0] is answer:
             return self._checked[1]
+        if (constants := answer.patches.constants().tolist()) != list(self._setting.system.guesses):
+            # The scales that came from the guesses may be many orders off.
+            found = replace(self._setting.system, guesses=constants)
+            self._setting = Setting.of(found, self._setting.structure, self._budget, self._random)
         setting, patches, norms = self._setting, answer.patches, self._norms(answer.patches)
         system, worst = setting.system, answer.errors.index(answer.error)
         estimate = Estimate(answer.error, worst, answer.references, answer.is_stuck, amplification=answer.stability)
+        estimate = replace(estimate, **asdict(answer.misfit)) if answer.misfit else estimate
         if self._is_ill_posed(patches):
             estimate = replace(estimate, error=math.inf, is_ill_posed=True)
         elif norms.undefined:
@@ -140,7 +153,7 @@ class PatchLoop:
         has_detail = any(setting.narrow.subdivisions)
         rates = stiffness_of(setting.validations, setting.scales).rates
         # The residual at points is mostly of high degree, and says little. That of the weighted rows is judged.
-        norms = norms if answer.error > _WRONG else replace(norms, worse_residual=answer.residual)
+        norms = norms if answer.error > FAILING_ESTIMATE else replace(norms, worse_residual=answer.residual)
         self._checked = answer, Evidence(system, setting.narrow.unresolved, rates, has_detail, norms, estimate)
         return self._checked[1]
 

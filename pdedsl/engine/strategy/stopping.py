@@ -1,6 +1,6 @@
 """Whether a solve should end after a stage, and why."""
 
-from pdedsl.engine.balancing.noise import is_limited_by_noise
+from pdedsl.engine.balancing.noise import NOISY, is_limited_by_noise
 from pdedsl.engine.estimate.status import Evidence
 from pdedsl.engine.strategy.context import Context
 from pdedsl.engine.strategy.multi_start import MultiStart
@@ -22,7 +22,7 @@ def reason_to_stop(context: Context, starts: MultiStart, stages: int) -> str | N
     if context.budget.cut_short:
         return context.budget.cut_short
     if is_limited_by_noise(training.state.scales):
-        return "the noise in the data limits the accuracy"
+        return NOISY
     if training.state.fits_its_points:
         return "the loss and its variance were under the tolerance"
     if stages > context.sizes.stages:

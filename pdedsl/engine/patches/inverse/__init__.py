@@ -1,0 +1,1 @@
+"""Inverse problems on patches: constants and fields that are to be found from measurements."""

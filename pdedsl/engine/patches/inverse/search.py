@@ -1,0 +1,133 @@
+"""The search for constants that fit, with loose solves: over ever longer horizons, and if need be from other starts.
+
+Over many periods or much growth the misfit has many minima, but over a short time it has one. So a march is first
+fitted as far as its linearisation holds, and then to twice as many rows at a time.
+"""
+
+import math
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, replace
+
+from torch import Tensor
+
+from pdedsl.engine.balancing.noise import looks_like_noise
+from pdedsl.engine.patches.inverse.descent import Iterate, descended
+from pdedsl.engine.patches.inverse.forward import Forward
+
+
+@dataclass(frozen=True)
+class _Tuning:
+    # Against the spread of the measured values.
+    linear: float = 2.0  # the effect on a row of a change of the constants by their own size
+    enough: tuple[float, float] = (1e-2, 1e-3)  # the least change that is worth a step, before and at the last horizon
+    fitting: float = 0.02  # a misfit that needs no other start, even if it is smooth
+
+    felt: float = 0.03  # a change of the prediction, against the misfit
+    factors: tuple[float, ...] = (3, 10, 1e3, 1e6, 1e9, 1e12)  # on the guesses, and their inverses
+    rows_a_constant: int = 2  # in the shortest horizon
+    most_restarting: float = 3.0  # the work of the other starts, in times the work of the first start
+    least_restarting: float = 5e11
+
+
+_TUNING = _Tuning()
+
+
+class Search:
+    def __init__(self, forward: Forward, tolerance: float) -> None:
+        self._forward, self._tolerance, self._budget = forward, tolerance, forward.setting.budget
+        self._progress = forward.tables.progress.sort().values
+        self._last = float(self._progress[-1])
+
+    def opening(self, guesses: Tensor) -> Iterate:
+        return Iterate(self._forward.at(guesses, self._tolerance, self._last), self._last, self._forward.tables.spreads)
+
+    def fitted(self, opening: Iterate) -> Iterator[Iterate]:
+        """Gives the best iterate so far after each solve."""
+        budget, before = self._budget, self._budget.spent - opening.prediction.work
+        if not len(opening.prediction.constants):
+            return
+        best = yield from self._lengthened(opening, self._last if fits(opening) else self._linear_until(opening))
+        left = max(_TUNING.least_restarting, _TUNING.most_restarting * (budget.spent - before))
+        starts = self._other_starts(opening)
+        yield best
+        while not fits(best) and left > 0 and not budget.reason_to_stop():
+            try:
+                constants = next(starts)
+            except StopIteration:
+                break
+            if constants is not None:
+                before = budget.spent
+                start = replace(opening, horizon=self._horizon(0)).tried(constants)
+                other = yield from self._lengthened(start, start.horizon, best)
+                best, left = other if other.loss < best.loss else best, left - (budget.spent - before)
+            yield best
+
+    def _horizon(self, rows: int) -> float:
+        """That holds so many, and enough for the constants; or all, if few would be left."""
+        rows = max(rows, _TUNING.rows_a_constant * len(self._forward.setting.system.guesses))
+        return float(self._progress[rows - 1]) if 4 * rows < 3 * len(self._progress) else self._last
+
+    def _rows(self, horizon: float) -> int:
+        return int((self._progress <= horizon).sum())
+
+    def _linear_until(self, at: Iterate) -> float:
+        progress = self._forward.tables.progress
+        is_beyond = (at.jacobian.norm(dim=1) > _TUNING.linear) | (progress > at.prediction.reach)
+        return self._horizon(int((progress < progress.where(is_beyond, math.inf).min()).sum()))
+
+    def _lengthened(
+        self, at: Iterate, horizon: float, rival: Iterate | None = None
+    ) -> Generator[Iterate, None, Iterate]:
+        """Against a `rival` it ends as soon as it has lost."""
+        while True:
+            is_last = horizon == self._last
+            descent = descended(replace(at, horizon=horizon), _TUNING.enough[is_last], not is_last)
+            for at in descent:
+                yield rival or at
+            if is_last or at.loss >= (rival.loss if rival else math.inf) or self._budget.reason_to_stop():
+                return replace(at, horizon=self._last)
+            rows, horizon = self._rows(horizon), self._horizon(2 * self._rows(horizon))
+            if at.prediction.reach < horizon:
+                prediction = self._forward.at(at.prediction.constants, at.prediction.tolerance, horizon, at.prediction)
+                # The constants may still be so far off that the solution blows up on the way.
+                if prediction.reach < horizon and self._rows(prediction.reach) > rows:
+                    horizon = float(self._progress[self._rows(prediction.reach) - 1])
+                at = replace(at, prediction=prediction)
+                yield rival or at
+
+    def _other_starts(self, opening: Iterate) -> Iterator[Tensor | None]:
+        """The guesses, moved in each direction until the prediction changes. None stands for a solve where it did not.
+
+        That is far, if they lie on a plateau: where the fields have long since decayed, or an outbreak never comes.
+        """
+        guesses = opening.prediction.constants
+        alone = list((guesses != 0).diag()[guesses != 0])
+        # All together too, which for rates is a change of the unit of time.
+        ways = [(moves, power) for moves in [guesses != 0] * (len(alone) > 1) + alone for power in (-1, 1)]
+        for factor in _TUNING.factors:
+            waiting, ways = ways, []
+            for moves, power in waiting:
+                constants = guesses.where(~moves, guesses * factor**power)
+                is_new = self._is_new(opening, constants)
+                ways += [(moves, power)] * (is_new is False)
+                yield constants if is_new else None
+        yield from (guesses.where(~moves, -guesses) for moves in alone)
+
+    def _is_new(self, opening: Iterate, constants: Tensor) -> bool | None:
+        """None if the equations can be solved less far there, so that there is no use in going on."""
+        is_moved = constants != opening.prediction.constants
+        if opening.jacobian[:, is_moved].square().sum() > _TUNING.felt**2 * opening.loss:
+            return True
+        trial = opening.tried(constants, with_slopes=False)
+        if further := self._rows(trial.prediction.reach) - self._rows(opening.prediction.reach):
+            return further > 0 or None
+        return bool((trial.residual - opening.residual).square().sum() > _TUNING.felt**2 * opening.loss)
+
+
+def fits(at: Iterate) -> bool:
+    """Whether what is left of each table is small or passes for noise."""
+    tables = at.prediction.forward.tables
+    return at.loss < math.inf and all(
+        each.loss < _TUNING.fitting**2 * len(each.points) or looks_like_noise(each)
+        for each in tables.with_misfit(at.prediction.misfit, tables.spreads)
+    )
