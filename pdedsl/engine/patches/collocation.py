@@ -239,6 +239,8 @@ class Collocation:
             nodes = 2 * gauss_rule(tuple(n if axis in spans else 1 for axis, n in enumerate(counts)))[0][None] - 1
         # The top moments of a join weigh next to nothing, and on a face of two axes cost two thirds of the factor.
         more = 1 if is_curved else -1 if cells.shape[1] > 1 and len(spans) > 1 else 0
+        # But along a parameter, no derivative would tie the top degree to its neighbours.
+        more = more if all(any(self._orders(axis)) for axis in spans) else max(more, 0)
         moments = self._moments(nodes, shares[some], spans, more)
         at, weighted = self._tensor(points), (self._tensor(shares), self._tensor(measures))
         group = Group(
