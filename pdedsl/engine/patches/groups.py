@@ -43,6 +43,7 @@ class Group:
     degrees: Tensor  # (moment, axis), of those
     sides: Sequence[Side]
     outer: Tensor | None = None  # (block, point): the mean that each node belongs to
+    trust: float = 1.0  # a factor on the rows of those means
 
     @cached_property
     def partials(self) -> Tensor:

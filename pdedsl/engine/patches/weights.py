@@ -47,6 +47,10 @@ class Weights:
         """`slopes` are those of each side of each group."""
         groups, space, mesh = collocation.groups, collocation.system.space, collocation.mesh
         self._groups, self._space = groups, space
+        # A mean holds at each value of the parameters, and so for their top degree too. It must not outweigh the
+        # equations there, or the factor, which takes it cell by cell, is of no use.
+        top = max(collocation.basis.degrees[space + abs(collocation.system.arrow) :], default=0)
+        self._along_parameters = (1 + top) ** -_TUNING.decay
         self.lengths, self._sizes = sizes.new_tensor(mesh.widths / 2), sizes[None]
         self._extent = sizes.new_tensor(mesh.tree.high[:1] - mesh.tree.low[:1]) / 2
         self._hulls, self._whole = self.lengths.clone(), self._extent.clone()
@@ -112,6 +116,8 @@ class Weights:
             assert group.term
             rows = (
                 _TUNING.condition
+                * group.trust
+                * (1 if group.term.measured else self._along_parameters)
                 * group.shares.sum()
                 / group.term.site_count
                 / _positive(wholes[0].sum(0, keepdim=True))
