@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from pdedsl.engine import INTERRUPTED, NOISY, OUT_OF_TIME, Outcome, Stage
 from pdedsl.errors import InputError
 from pdedsl.lowering.linearity import is_linear
-from pdedsl.problem import AtRows, Inside, OverSpace, Problem
+from pdedsl.problem import AtRows, Inside, Problem
 from pdedsl.settings import Settings
 
 PATCHES, NETWORK = "patches", "network"
@@ -56,8 +56,6 @@ def _obstacle_to_patches(problem: Problem, settings: Settings, given: Collection
         return "do not take `infer` without `data`"
     if _has_data(problem) and _lacks_equations(problem):
         return "do not take `data` in the place of an equation"
-    if problem.parameters and any(isinstance(term.place, OverSpace) for term in problem.terms):
-        return "do not take an integral together with a parameter"
     if ranks > 1:
         return "do not share a solve among ranks"
     own = [name for name in _OF_NETWORKS if name in given]

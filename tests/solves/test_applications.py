@@ -25,13 +25,25 @@ def test_one_solve_covers_a_family_and_its_sensitivity():
     assert solution.evaluate("u_k", points) == pytest.approx(-X * np.exp(-points.prod(1)), abs=1e-4)
 
 
-def test_a_density_has_unit_mass_at_every_value_of_a_parameter():
+@pytest.mark.parametrize("way", [{"network": "patches"}, {"sampler": "das-r"}], ids=["patches", "network"])
+def test_a_density_has_unit_mass_at_every_value_of_a_parameter(way):
     solution = solved(
         "domain x in [-2, 2]\nparameter T in [0.5, 1]\nunknown p\nexact p = exp(-x^2/T)/(sqrt(pi*T)*erf(2/sqrt(T)))\n"
         "equation diff(2*x*p, x) + T*p_xx = 0\nboundary T*p_x + 2*x*p = 0\nconstraint integral(p) = 1\n",
         stages=3,
+        **way,
     )
     assert solution.errors["p"].relative_l2 < 1e-5
+
+
+def test_patches_join_the_top_degree_along_a_parameter():
+    solution = solved(
+        "domain x in [0, 1], y in [0, 1]\nparameter a in [1, 3]\nunknown u\nexact u = cos(a*x)*y^2 - sin(a)/a/3\n"
+        "equation -laplace(u) = manufactured\nboundary dn(u) = exact\nconstraint mean(u) = 0\n",
+        stages=1,
+        network="patches",
+    )
+    assert solution.errors["u"].relative_l2 < solution.estimated_error < 0.05
 
 
 def test_the_nodes_of_an_integral_move_to_a_peak_that_a_fixed_rule_misses():

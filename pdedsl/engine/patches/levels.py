@@ -25,6 +25,7 @@ USED_UP, TOO_LARGE = "the allowance of work was used up", "a finer mesh would no
 class _Tuning:
     cautions: tuple[float, ...] = (1, 3, 10, 30)  # tried in turn, until a mesh can be afforded
     most_growth: float = 6.0  # of the work from one level to the next, once a level is costly
+    passes_a_mean: float = 3.0  # of conjugate gradients, for each row that reads many cells
     costly: float = 1e11
     newton: float = 1e-4  # its tolerance, against the last error
     lost: float = 0.03  # a Newton step that is left over, above which the iteration has failed
@@ -116,6 +117,7 @@ class Levels:
                 break
             rows = laid_out(setting, setting.system, plan, layout.is_careful)
             cost, is_last = repeats * rows[1].cost, caution == _TUNING.cautions[-1]
+            cost += _TUNING.passes_a_mean * rows[1].pattern.wide_count * rows[1].pass_cost
             if 8 * rows[1].pattern.entries > hardware_of(setting.scales.size).memory / 2:
                 reason = TOO_LARGE
             elif cost > setting.budget.left:
