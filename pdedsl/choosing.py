@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 
-from pdedsl.engine import INTERRUPTED, NOISY, OUT_OF_TIME, Outcome, Stage
+from pdedsl.engine import INTERRUPTED, OUT_OF_TIME, Outcome, Stage
 from pdedsl.errors import InputError
 from pdedsl.lowering.linearity import is_linear
 from pdedsl.problem import AtRows, Inside, Problem
@@ -54,8 +54,8 @@ def _obstacle_to_patches(problem: Problem, settings: Settings, given: Collection
         return f"do not take more than {_MOST_INPUTS} inputs"
     if problem.inferred and not _has_data(problem):
         return "do not take `infer` without `data`"
-    if _has_data(problem) and _lacks_equations(problem):
-        return "do not take `data` in the place of an equation"
+    if problem.inferred and _lacks_equations(problem):
+        return "do not take `infer` together with an unknown that has no equation"
     if ranks > 1:
         return "do not share a solve among ranks"
     own = [name for name in _OF_NETWORKS if name in given]
@@ -105,7 +105,7 @@ def is_better(second: Outcome, first: Outcome) -> bool:
     """
     if first.verdict.status == second.verdict.status == "failed":
         patches = first if first.ansatz.kind == PATCHES else second
-        return (patches is second) == (patches.is_certain or patches.reason == NOISY)
+        return (patches is second) == (patches.is_certain or patches.estimate.is_mostly_noise)
     return first.verdict.status == "failed" or (
         second.verdict.status != "failed" and second.estimate.error < first.estimate.error
     )

@@ -5,7 +5,6 @@ from pdedsl.engine.ansatz.kinds import restored_ansatz
 from pdedsl.engine.ansatz.network import Network
 from pdedsl.engine.ansatz.patches import Patches
 from pdedsl.engine.ansatz.protocol import Ansatz
-from pdedsl.engine.balancing.noise import NOISY
 from pdedsl.engine.estimate.records import Miss, Outcome, Snapshot, Stage
 from pdedsl.engine.loop import Loop
 from pdedsl.engine.loss.residuals import Batch, Points, evaluate, weighted_rows
@@ -44,7 +43,6 @@ from pdedsl.engine.terms import (
 __all__ = [
     "ALONE",
     "INTERRUPTED",
-    "NOISY",
     "OUT_OF_TIME",
     "PRESETS",
     "Anchors",

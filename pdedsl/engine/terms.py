@@ -208,6 +208,10 @@ class System:
     def unknowns(self) -> int:
         return len(self.names) - len(self.guesses)
 
+    @property
+    def lacks_equations(self) -> bool:
+        return sum(term.expression.components for term in self.terms if term.interior) < self.unknowns
+
     def describe(self, point: Sequence[float]) -> str:
         named = [f"{name} = {value:.6g}" for name, value in zip(self.inputs, point, strict=True)]
         return ", ".join(named if len(named) <= _MOST_NAMED else [*named[: _MOST_NAMED - 1], "...", named[-1]])

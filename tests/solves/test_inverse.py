@@ -1,4 +1,4 @@
-"""Constants that patches infer from data, against the truth and against ordinary least squares."""
+"""Constants and fields that patches infer from data, against the truth and against ordinary least squares."""
 
 import math
 from itertools import count
@@ -108,6 +108,40 @@ def test_a_run_is_interrupted_resumed_and_stored(data, tmp_path, monkeypatch):
     stored = pdedsl.open_run(tmp_path / "run")
     assert stored.inferred == solution.inferred
     assert stored.evaluate("u_t + k*u", TIMES) == pytest.approx(0 * TIMES, abs=1e-6)
+
+
+def test_a_constant_needs_data_and_a_complete_problem(data):
+    with pytest.raises(pdedsl.InputError, match="`infer` without `data`"):
+        solved(ROD + "infer s = 1\nequation -u_xx = s\nconstraint u = 1 at 0.5\n")
+    with pytest.raises(pdedsl.InputError, match="no equation"):
+        solved(ROD + "unknown f\ninfer s = 1\nequation -u_xx = s + f\n" + data(x=X, u=SAGGED))
+
+
+@pytest.mark.parametrize(("noise", "most"), [(0, 1e-6), (1e-3, 0.03)])
+def test_a_source_is_found_as_a_field_with_a_fair_estimate(data, noise, most):
+    model = DECAY + "unknown f\nexact f = cos(t) - sin(t)\nequation u_t + u = f\n"
+    solution = solved(model + data(t=TIMES, u=np.cos(TIMES) + noise * NOISE[:30]))
+    assert solution.status != "failed"
+    assert solution.errors["f"].relative_l2 < 2 * solution.estimated_error < 2 * most
+
+
+def test_a_field_is_not_continued_to_where_nothing_is_measured(data):
+    solution = solved(DECAY + "unknown f\nequation u_t + u = f\n" + data(t=TIMES / 2, u=1 + TIMES))
+    assert solution.status == "failed" and "nothing is measured near t = 2.9" in solution.message
+
+
+def test_data_stands_in_for_missing_conditions(data):
+    model = "domain x in [0, 3]\nunknown u\nexact u = sin(4*x + 1) + x/16\nequation u_xx + 16*u = x\n"
+    solution = solved(model + data(x=TIMES, u=np.sin(4 * TIMES + 1) + TIMES / 16 + 0.01 * NOISE[:30]))
+    assert solution.errors["u"].relative_l2 < 2 * solution.estimated_error < 0.03
+    assert "not unique" in solved("domain x in [0, 1]\nunknown u\nequation u_xx = x\n" + data(x=[0.3], u=[1])).message
+
+
+@pytest.mark.slow
+def test_a_conductivity_field_is_recovered_and_resumed(tmp_path):
+    problem = pdedsl.load("infer_conductivity")
+    pdedsl.solve(problem, out=tmp_path / "run", stages=1, network="patches")
+    assert pdedsl.solve(problem, out=tmp_path / "run", resume=True, stages=9).errors["a"].relative_l2 < 1e-5
 
 
 @pytest.mark.slow

@@ -101,7 +101,7 @@ def test_a_setting_of_the_networks_keeps_the_network(given, kind):
 
 @pytest.mark.parametrize(
     ("model", "given", "cause"),
-    [("poisson5d", {}, "more than 4 inputs"), ("infer_conductivity", {}, "`data`"), ("beam_mm", {"width": 8}, "width")],
+    [("poisson5d", {}, "more than 4 inputs"), ("beam_mm", {"width": 8}, "width")],
 )
 def test_what_patches_cannot_do_is_refused_by_name(model, given, cause):
     with pytest.raises(pdedsl.InputError, match=cause):

@@ -52,7 +52,7 @@ class Levels:
 
     def answers(self, start: Patches | None) -> Generator[Answer, None, str]:
         setting, budget, tol = self.setting, self.setting.budget, self.settings.tol
-        plan = Plan.of_patches(setting, start) if start else Plan.first(setting)
+        plan = Plan.of_patches(setting, start) if start else self._first_plan()
         rows, failures, has_continued = laid_out(setting, setting.system, plan), 0, False
         record, idle, last = (math.inf, 0.0), 0, self.best
         while True:
@@ -93,6 +93,12 @@ class Levels:
             rows, start, self.level = following, start if failures else level.solved.patches, None
             del level, following  # the factor is the largest thing there is
 
+    def _first_plan(self) -> Plan:
+        return Plan.first(self.setting)
+
+    def _next_plan(self, level: Level, tol: float, caution: float) -> Plan | None:
+        return next_plan(level, tol, caution)
+
     def _continued(self) -> Generator[Answer, None, tuple[Plan, Patches] | None]:
         path = continued(self.setting)
         while True:
@@ -113,7 +119,7 @@ class Levels:
             1.5 + 1.5 * (not setting.is_linear),
         )
         for caution in _TUNING.cautions:
-            if not (plan := next_plan(level, tol, caution)):
+            if not (plan := self._next_plan(level, tol, caution)):
                 break
             rows = laid_out(setting, setting.system, plan, layout.is_careful)
             cost, is_last = repeats * rows[1].cost, caution == _TUNING.cautions[-1]

@@ -1,12 +1,13 @@
 """A solve on patches, stage by stage: refinement of one tree, or passes through time, and then the verdict."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import asdict, dataclass, replace
 
 import torch
 
 from pdedsl.engine.ansatz.patches import Patches
+from pdedsl.engine.balancing.noise import NOISY
 from pdedsl.engine.balancing.quadrature import missed_by_the_rules
 from pdedsl.engine.balancing.stiffness import stiffness_of
 from pdedsl.engine.estimate.checks import worst_misses
@@ -16,7 +17,8 @@ from pdedsl.engine.estimate.residual_norms import ResidualNorms, norms_of
 from pdedsl.engine.estimate.status import FAILING_ESTIMATE, Evidence
 from pdedsl.engine.estimate.viscosity import inadmissible_kink
 from pdedsl.engine.patches.answers import MOST_WORK, Answer
-from pdedsl.engine.patches.inverse.inversion import Inversion
+from pdedsl.engine.patches.inverse.assimilation import Assimilation
+from pdedsl.engine.patches.inverse.inversion import INCOMPLETE, Inversion
 from pdedsl.engine.patches.levels import UNSETTLED, Levels
 from pdedsl.engine.patches.passes import Marches, Passes
 from pdedsl.engine.patches.setting import Setting
@@ -63,12 +65,12 @@ class PatchLoop:
         best, budget.spent = (resumed.best, resumed.spent) if resumed else (None, 0.0)
         self._stages, self._earlier_steps = (after.index + 1, after.steps) if after else (0, 0)
         self._method: Marches | Levels | Inversion
-        if any(term.measured for term in system.terms):
-            start = best.patches if best else start
+        if system.lacks_equations and any(term.measured for term in system.terms):
+            self._method = Assimilation.of(setting, settings, best, self._random)
+            self._answers = self._method.answers(best.patches if best else start)
+        elif any(term.measured for term in system.terms):
             self._method = Inversion(setting, settings, best, self._random)
-            self._answers = self._method.answers(
-                start.constants() if start else setting.scales.offset[system.unknowns :]
-            )
+            self._answers = self._inverted(self._method, best.patches if best else start)
         elif system.arrow:
             self._method = Marches(setting, settings, best, resumed.passes if resumed else Passes())
             self._answers = self._method.answers()
@@ -110,6 +112,26 @@ class PatchLoop:
         misses = worst_misses(setting.system, setting.validations, best.patches, setting.scales, self._random)
         estimate, residual = replace(evidence.estimate, error=evidence.error), self._norms(best.patches).worse_residual
         return Outcome(best.patches, best.samples, residual, estimate, verdict, self._reason, misses, is_certain)
+
+    def _inverted(self, inversion: Inversion, start: Patches | None) -> Generator[Answer, None, str]:
+        """Only a solve shows that a condition is missing, for which the data must then stand in."""
+        setting, earlier = inversion.setting, inversion.best
+        guesses = start.constants() if start else setting.scales.offset[setting.system.unknowns :]
+        reason = yield from inversion.answers(guesses)
+        assert inversion.best
+        # A coarse mesh may hold one solution of many, and none of the differences between them.
+        is_belied = reason == NOISY and inversion.best.error > FAILING_ESTIMATE and not setting.system.arrow
+        if len(guesses) or not (reason == INCOMPLETE or is_belied):
+            return reason
+        earlier = earlier if earlier and earlier.error < FAILING_ESTIMATE else None
+        self._method = Assimilation.of(setting, self._settings, earlier, self._random)
+        self._earlier_steps += inversion.steps
+        later = yield from self._method.answers(earlier and earlier.patches)
+        assert self._method.best
+        if is_belied and self._method.best.error > FAILING_ESTIMATE and not self._budget.cut_short:
+            self._method = inversion
+            return reason
+        return later
 
     def _reason_to_stop(self) -> str | None:
         if not (best := self._method.best):

@@ -12,6 +12,7 @@ from pdedsl.engine.ansatz.legendre import DEGREES_IN_TAIL, Basis
 from pdedsl.engine.ansatz.patches import Patches
 from pdedsl.engine.patches.collocation import Collocation
 from pdedsl.engine.patches.linearisation import Layout
+from pdedsl.engine.patches.measured import MeasuredCollocation
 from pdedsl.engine.patches.mesh import Mesh
 from pdedsl.engine.patches.refinement import first_tree, marked_cells, refined, wanted_axes
 from pdedsl.engine.patches.setting import Setting
@@ -104,7 +105,9 @@ class Plan:
 
 
 def laid_out(setting: Setting, system: System, plan: Plan, is_careful: bool = False) -> tuple[Collocation, Layout]:
-    collocation = Collocation(system, Mesh.of(setting.rays, plan.tree), Basis(plan.degrees), setting.scales.size)
+    parts = system, Mesh.of(setting.rays, plan.tree), Basis(plan.degrees), setting.scales.size
+    trust = setting.scales.trust
+    collocation = MeasuredCollocation(*parts, setting.validations, trust) if trust else Collocation(*parts)
     setting.budget.spent += (layout := Layout(collocation, is_careful)).setup_cost
     return collocation, layout
 
@@ -140,11 +143,14 @@ def next_plan(level: Level, tol: float, caution: float = 1.0) -> Plan | None:
     is_smooth = marked & ~(found.is_concentrated.any(1) | (found.unseen > 0)).cpu().numpy()
     is_raised = (is_smooth[:, None] & wanted).mean(0) > _TUNING.smooth_share
     is_raised &= level.error < _TUNING.resolved[len(degrees) > 2]
-    raised = np.minimum(
-        degrees + DEGREES_IN_TAIL * is_raised, np.maximum(degrees, _TUNING.most_degrees[len(degrees) - 1])
-    )
-    if len(Basis(tuple(raised))) * len(level.errors) > _TUNING.most_columns or caution > 1:
-        raised = degrees
-    if (raised > degrees).any() and level.error < 30 * tol:
+    higher = raised(degrees, is_raised & (caution <= 1), len(level.errors))
+    if (higher > degrees).any() and level.error < 30 * tol:
         marked &= ~is_smooth
-    return Plan(refined(mesh, found, marked * level.error * shares / shares.max() / tol, axes), tuple(raised.tolist()))
+    return Plan(refined(mesh, found, marked * level.error * shares / shares.max() / tol, axes), tuple(higher.tolist()))
+
+
+def raised(degrees: np.ndarray, is_raised: np.ndarray, fields: int) -> np.ndarray:
+    """Along those axes, as far as a cell can hold."""
+    most = np.maximum(degrees, _TUNING.most_degrees[len(degrees) - 1])
+    higher = np.minimum(degrees + DEGREES_IN_TAIL * is_raised, most)
+    return degrees if len(Basis(tuple(higher))) * fields > _TUNING.most_columns else higher

@@ -118,11 +118,10 @@ class Forward:
         whole.spent += (work := budget.spent + _TUNING.setup_work)
         whole.cut_short = whole.cut_short or (OUT_OF_TIME if budget.cut_short == OUT_OF_TIME else None)
         tables, slopes = self.tables, (slopes / sizes).nan_to_num(0, 0, 0)
-        rows = torch.arange(len(tables), device=constants.device), tables.fields
-        misfit = evaluate(setting.system.values, answer.patches, tables.points)[rows] - tables.measured
+        misfit = tables.misfit_of(setting.system, answer.patches)
         field_slopes = self._roots[:, None, None] * slopes[len(tables) :]
         return Prediction(
-            self, constants, tolerance, has_stalled, answer, reach, misfit, slopes[rows], field_slopes, work
+            self, constants, tolerance, has_stalled, answer, reach, misfit, tables.own(slopes), field_slopes, work
         )
 
     def _marched(

@@ -31,6 +31,7 @@ class _Tuning:
     # What is negligible beside a statistical error: of the solve's error, of a step, and beside the largest one.
     negligible: tuple[float, float, float] = (0.2, 0.03, 0.01)
     margin: float = 0.4  # of an error that is aimed at
+    alike: float = 1.2  # a ratio of two estimates, within which the later answer is taken
     patience: int = 2  # solves that do not halve the error
     stage_work: float = 3e10  # between two reports of a search, or a tenth of all so far
 
@@ -55,7 +56,8 @@ class Inversion:
         search = Search(forward, _TUNING.first_tolerances[len(self.setting.system.low) - 1])
         self._keep(self._answer(at := search.opening(guesses)))
         assert self.best
-        if _is_open(at) and _is_open(search.opening(2 * guesses + at.prediction.natural_sizes)):
+        # A guess such as zero may be singular by itself.
+        if _is_open(at) and (not len(guesses) or _is_open(search.opening(2 * guesses + at.prediction.natural_sizes))):
             yield self.best
             return INCOMPLETE
         at = yield from self._reporting(at, search.fitted(at))
@@ -128,7 +130,8 @@ class Inversion:
 
     def _keep(self, answer: Answer) -> Answer:
         """The search has its own measure of which is better, so only a usable answer is held against a later one."""
-        if not self.best or self.best.error > FAILING_ESTIMATE or answer.error <= self.best.error or answer.trouble:
+        error = self.best.error if self.best else math.inf
+        if not self.best or error > FAILING_ESTIMATE or answer.error <= _TUNING.alike * error or answer.trouble:
             self.best = answer
         return self.best
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from pdedsl.engine.loss.residuals import field_gradients
+from pdedsl.engine.ansatz.patches import Patches
+from pdedsl.engine.balancing.noise import looks_like_noise, noise_of
+from pdedsl.engine.loss.residuals import evaluate, field_gradients
 from pdedsl.engine.patches.setting import Setting
 from pdedsl.engine.sampling.validation import Validation
 from pdedsl.engine.terms import System
@@ -41,6 +43,13 @@ class Tables:
     def split(self, rows: Tensor) -> Sequence[Tensor]:
         return rows.split([len(each.points) for each in self.each])
 
+    def misfit_of(self, system: System, patches: Patches) -> Tensor:
+        return self.own(evaluate(system.values, patches, self.points)) - self.measured
+
+    def own(self, by_field: Tensor) -> Tensor:
+        """From (point, field, any), where the rows come first, to each row's own field."""
+        return by_field[torch.arange(len(self), device=self.fields.device), self.fields]
+
     def with_misfit(self, misfit: Tensor, deviations: Tensor) -> list[Validation]:
         """Weighted so that a table's loss is its sum of squares, in units of its deviation."""
         weights = [len(each.points) ** 0.5 / deviation for each, deviation in zip(self.each, deviations, strict=True)]
@@ -48,6 +57,11 @@ class Tables:
             replace(table, row_weights=weight.expand(len(own), 1), residual=weight * own[:, None])
             for table, weight, own in zip(self.each, weights, self.split(misfit), strict=True)
         ]
+
+    def unexplained(self, misfits: Sequence[Validation], fields: int) -> Tensor:
+        """For each field. A misfit that is smooth is an error of its field, even if nothing could take it up."""
+        smooth = self.spreads.new_tensor([0 if looks_like_noise(each) else noise_of(each) for each in misfits])
+        return smooth.new_zeros(fields).scatter_reduce(0, self.fields, smooth[self.owners], "amax")
 
 
 def progress_at(system: System, points: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from pdedsl.engine.balancing.noise import looks_like_noise, noise_of
+from pdedsl.engine.balancing.noise import noise_of
 from pdedsl.engine.estimate.regression import Fit, is_mostly_noise, references_of_constants
 from pdedsl.engine.patches.answers import Answer, Misfit
 from pdedsl.engine.patches.inverse.descent import Iterate
@@ -47,11 +47,8 @@ class Uncertainty:
 
     @cached_property
     def statistical(self) -> Tensor:
-        """A smooth misfit is an error of its field, even if no constant could take it up."""
         tables, errors = self.at.prediction.forward.tables, self._fit.deviation * self._moved_by(self._whitening)
-        for table, fields in zip(self._tables, tables.split(tables.fields), strict=True):
-            if not looks_like_noise(table):
-                errors[fields[0]] = errors[fields[0]].clamp(min=noise_of(table))
+        errors = errors.maximum(tables.unexplained(self._tables, len(errors)))
         for index, (error, _) in enumerate(self._standard_errors, self._unknowns):
             errors[index] = error
         return errors
