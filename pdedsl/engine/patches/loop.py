@@ -126,7 +126,7 @@ class PatchLoop:
         earlier = earlier if earlier and earlier.error < FAILING_ESTIMATE else None
         self._method = Assimilation.of(setting, self._settings, earlier, self._random)
         self._earlier_steps += inversion.steps
-        later = yield from self._method.answers(earlier and earlier.patches)
+        later = yield from self._method.answers(earlier.patches if earlier else None)
         assert self._method.best
         if is_belied and self._method.best.error > FAILING_ESTIMATE and not self._budget.cut_short:
             self._method = inversion

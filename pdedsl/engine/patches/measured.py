@@ -40,7 +40,9 @@ class MeasuredCollocation(Collocation):
                 cells = self._locate_any(points)
                 members, is_member = blocked(cells[None], _ROWS_A_BLOCK)
                 shares, outer = 1.0 * is_member, self._tensor(members)
-                group = self._group(Kind.MEAN, term.expression, points[members], None, shares, (), cells[members[:, :1]])
+                group = self._group(
+                    Kind.MEAN, term.expression, points[members], None, shares, (), cells[members[:, :1]]
+                )
                 side = replace(group.sides[0], data=table.points.data[outer.flatten(), 0])
                 weight = trust[term.label] / np.sqrt(len(points))
                 yield replace(group, term=term, shares=self._tensor(shares), outer=outer, sides=[side], trust=weight)

@@ -19,7 +19,7 @@ from pdedsl.engine.patches.answers import Answer, Misfit
 from pdedsl.engine.patches.collocation import Collocation
 from pdedsl.engine.patches.inverse.gaps import gap_in
 from pdedsl.engine.patches.inverse.tables import Tables
-from pdedsl.engine.patches.levels import UNSETTLED, Levels
+from pdedsl.engine.patches.levels import STALLED, UNSETTLED, Levels
 from pdedsl.engine.patches.linearisation import Layout, Linearisation
 from pdedsl.engine.patches.setting import Setting
 from pdedsl.engine.patches.steady import Level, Plan, raised
@@ -41,7 +41,8 @@ class _Tuning:
     draws: int = 6  # of the noise in each table
     raising: float = 3.0  # the gain of the last level, from which the degree goes on rising before any cell is split
     gain: float = 1.3  # that counts as one
-    patience: int = 2  # levels without it, once the misfit is noise
+    patience: int = 2  # levels without it, once the misfit is noise or the mesh is not to blame for it
+    resolved: float = 0.05  # the share of the error that two more degrees show, under which it is not
 
 
 _TUNING = _Tuning()
@@ -87,8 +88,12 @@ class Assimilation(Levels):
         trust, earlier, recent = self.setting.scales.trust, *np.split(np.array(self._errors), [-_TUNING.patience])
         if self._gap:
             return UNSETTLED
-        if len(self._noisy) == len(trust) and _TUNING.gain * recent.min() > earlier.min(initial=math.inf):
-            return NOISY
+        is_unexplained = level.resolution < _TUNING.resolved * recent[-1]
+        if _TUNING.gain * recent.min() > earlier.min(initial=math.inf):
+            if len(self._noisy) == len(trust):
+                return NOISY
+            if is_unexplained:
+                return STALLED
         growth = self._absorbed[-1] - self._absorbed[-2:][0]
         if growth > 1 and self._absorbed[-1] + growth > len(self._tables):
             return EXHAUSTED
@@ -105,7 +110,11 @@ class Assimilation(Levels):
         errors = torch.hypot(statistical.new_tensor(answer.errors), statistical).nan_to_num(math.inf, math.inf)
         self._errors.append(float(errors.max()))
         self._absorbed.append(sum(float(each.square().sum()) for each in leverages))
-        self._noisy = [each.term.label for each, spread in zip(misfits, tables.spreads, strict=True) if looks_like_noise(each) and noise_of(each) < _TUNING.most_noise * spread]
+        self._noisy = [
+            each.term.label
+            for each, spread in zip(misfits, tables.spreads, strict=True)
+            if looks_like_noise(each) and noise_of(each) < _TUNING.most_noise * spread
+        ]
         misfit = Misfit(
             [],
             {each.term.label: noise_of(each) for each in misfits},

@@ -69,7 +69,13 @@ class Iterate:
     @property
     def unnoticed(self) -> float:
         """A singular value under which a mode is lost in the errors of the sensitivities."""
-        return _TUNING.unnoticed * max(self.signal, float(self.jacobian.norm()))
+        return _TUNING.unnoticed * self.signal
+
+    @property
+    def doubt(self) -> Tensor:
+        """(constant, mode): changes that these rows cannot rule out, and that are no larger than the constants."""
+        deviation, spectrum = math.sqrt(self.loss / len(self.residual)), self.spectrum
+        return self.sizes[:, None] * spectrum.right * (deviation / spectrum.values).nan_to_num(1).clamp(max=1)
 
     def tried(self, constants: Tensor, with_slopes: bool = True) -> "Iterate":
         """The same rows at other constants. A solve that proves far harder there is given up."""

@@ -1,4 +1,4 @@
-"""Where a field has no equation of its own and nothing is measured, polynomials carry on, but anything could be true."""
+"""Where a field has no equation and nothing is measured, polynomials carry on, but anything could be true."""
 
 import math
 from dataclasses import dataclass

@@ -1,7 +1,7 @@
 """The search for constants that fit, with loose solves: over ever longer horizons, and if need be from other starts.
 
-Over many periods or much growth the misfit has many minima, but over a short time it has one. So a march is first
-fitted as far as its linearisation holds, and then to twice as many rows at a time.
+Over many periods or much growth the misfit has many minima, but over a short time it has one. So a march is
+fitted only as far as its linearisation holds, which is further each time, as the constants come to be better known.
 """
 
 import math
@@ -18,12 +18,14 @@ from pdedsl.engine.patches.inverse.forward import Forward
 @dataclass(frozen=True)
 class _Tuning:
     # Against the spread of the measured values.
-    linear: float = 2.0  # the effect on a row of a change of the constants by their own size
+    linear: float = 2.0  # the effect on a row of the doubt about the constants, which at first is their own size
     enough: tuple[float, float] = (1e-2, 1e-3)  # the least change that is worth a step, before and at the last horizon
     fitting: float = 0.02  # a misfit that needs no other start, even if it is smooth
 
     felt: float = 0.03  # a change of the prediction, against the misfit
     factors: tuple[float, ...] = (3, 10, 1e3, 1e6, 1e9, 1e12)  # on the guesses, and their inverses
+    deviations: float = 4.0  # standard errors, that a fitted constant may be off
+    growths: tuple[float, float] = (1.1, 2.0)  # of the rows from one horizon to the next: the least and the most
     rows_a_constant: int = 2  # in the shortest horizon
     most_restarting: float = 3.0  # the work of the other starts, in times the work of the first start
     least_restarting: float = 5e11
@@ -46,7 +48,8 @@ class Search:
         budget, before = self._budget, self._budget.spent - opening.prediction.work
         if not len(opening.prediction.constants):
             return
-        best = yield from self._lengthened(opening, self._last if fits(opening) else self._linear_until(opening))
+        first = self._last if fits(opening) else self._horizon(self._linear_rows(opening, opening.sizes.diag()))
+        best = yield from self._lengthened(opening, first)
         left = max(_TUNING.least_restarting, _TUNING.most_restarting * (budget.spent - before))
         starts = self._other_starts(opening)
         yield best
@@ -70,10 +73,15 @@ class Search:
     def _rows(self, horizon: float) -> int:
         return int((self._progress <= horizon).sum())
 
-    def _linear_until(self, at: Iterate) -> float:
-        progress = self._forward.tables.progress
-        is_beyond = (at.jacobian.norm(dim=1) > _TUNING.linear) | (progress > at.prediction.reach)
-        return self._horizon(int((progress < progress.where(is_beyond, math.inf).min()).sum()))
+    def _linear_rows(self, at: Iterate, doubt: Tensor) -> int:
+        """How many come before the first that such changes of the constants would throw off, or that was not reached.
+
+        The constants may still be so far off that the solution blows up on the way.
+        """
+        tables, prediction = self._forward.tables, at.prediction
+        effects = (prediction.slopes @ doubt).norm(dim=1) / tables.spreads[tables.owners]
+        is_beyond = (effects > _TUNING.linear) | (tables.progress > prediction.reach)
+        return int((tables.progress < tables.progress.where(is_beyond, math.inf).min()).sum())
 
     def _lengthened(
         self, at: Iterate, horizon: float, rival: Iterate | None = None
@@ -86,14 +94,18 @@ class Search:
                 yield rival or at
             if is_last or at.loss >= (rival.loss if rival else math.inf) or self._budget.reason_to_stop():
                 return replace(at, horizon=self._last)
-            rows, horizon = self._rows(horizon), self._horizon(2 * self._rows(horizon))
-            if at.prediction.reach < horizon:
-                prediction = self._forward.at(at.prediction.constants, at.prediction.tolerance, horizon, at.prediction)
-                # The constants may still be so far off that the solution blows up on the way.
-                if prediction.reach < horizon and self._rows(prediction.reach) > rows:
-                    horizon = float(self._progress[self._rows(prediction.reach) - 1])
+            rows, doubt = self._rows(horizon), _TUNING.deviations * at.doubt
+            least, most = (math.ceil(growth * rows) for growth in _TUNING.growths)
+            if (prediction := at.prediction).reach < (furthest := self._horizon(most)):
+                prediction = self._forward.at(prediction.constants, prediction.tolerance, furthest, prediction)
                 at = replace(at, prediction=prediction)
                 yield rival or at
+            linear = self._linear_rows(at, doubt)
+            horizon = (
+                furthest
+                if linear >= self._rows(furthest)
+                else float(self._progress[min(max(least, linear), len(self._progress)) - 1])
+            )
 
     def _other_starts(self, opening: Iterate) -> Iterator[Tensor | None]:
         """The guesses, moved in each direction until the prediction changes. None stands for a solve where it did not.
