@@ -20,13 +20,13 @@ class _Tuning:
     # Against the spread of the measured values.
     linear: float = 2.0  # the effect on a row of the doubt about the constants, which at first is their own size
     enough: tuple[float, float] = (1e-2, 1e-3)  # the least change that is worth a step, before and at the last horizon
+    lost: float = 0.5  # a misfit at which there is nothing to be kept by a short step of the horizon
     fitting: float = 0.02  # a misfit that needs no other start, even if it is smooth
 
     felt: float = 0.03  # a change of the prediction, against the misfit
     factors: tuple[float, ...] = (3, 10, 1e3, 1e6, 1e9, 1e12)  # on the guesses, and their inverses
     deviations: float = 4.0  # standard errors, that a fitted constant may be off
     growths: tuple[float, float] = (1.1, 2.0)  # of the rows from one horizon to the next: the least and the most
-    rows_a_constant: int = 2  # in the shortest horizon
     most_restarting: float = 3.0  # the work of the other starts, in times the work of the first start
     least_restarting: float = 5e11
 
@@ -66,8 +66,8 @@ class Search:
             yield best
 
     def _horizon(self, rows: int) -> float:
-        """That holds so many, and enough for the constants; or all, if few would be left."""
-        rows = max(rows, _TUNING.rows_a_constant * len(self._forward.setting.system.guesses))
+        """That holds so many, and more than there are constants; or all, if few would be left."""
+        rows = max(rows, len(self._forward.setting.system.guesses) + 1)
         return float(self._progress[rows - 1]) if 4 * rows < 3 * len(self._progress) else self._last
 
     def _rows(self, horizon: float) -> int:
@@ -94,7 +94,8 @@ class Search:
                 yield rival or at
             if is_last or at.loss >= (rival.loss if rival else math.inf) or self._budget.reason_to_stop():
                 return replace(at, horizon=self._last)
-            rows, doubt = self._rows(horizon), _TUNING.deviations * at.doubt
+            is_on_track = at.loss < (_TUNING.lost * at.signal) ** 2
+            rows, doubt = self._rows(horizon), is_on_track * _TUNING.deviations * at.doubt
             least, most = (math.ceil(growth * rows) for growth in _TUNING.growths)
             if (prediction := at.prediction).reach < (furthest := self._horizon(most)):
                 prediction = self._forward.at(prediction.constants, prediction.tolerance, furthest, prediction)
