@@ -140,7 +140,7 @@ def test_data_stands_in_for_missing_conditions(data):
 @pytest.mark.slow
 def test_a_conductivity_field_is_recovered_and_resumed(tmp_path):
     problem = pdedsl.load("infer_conductivity")
-    pdedsl.solve(problem, out=tmp_path / "run", stages=1, network="patches")
+    pdedsl.solve(problem, out=tmp_path / "run", stages=2, network="patches")
     assert pdedsl.solve(problem, out=tmp_path / "run", resume=True, stages=9).errors["a"].relative_l2 < 1e-5
 
 

@@ -66,8 +66,7 @@ class PatchLoop:
         self._stages, self._earlier_steps = (after.index + 1, after.steps) if after else (0, 0)
         self._method: Marches | Levels | Inversion
         if system.lacks_equations and any(term.measured for term in system.terms):
-            self._method = Assimilation.of(setting, settings, best, self._random)
-            self._answers = self._method.answers(best.patches if best else start)
+            self._answers = self._assimilated(setting, best, start)
         elif any(term.measured for term in system.terms):
             self._method = Inversion(setting, settings, best, self._random)
             self._answers = self._inverted(self._method, best.patches if best else start)
@@ -123,15 +122,21 @@ class PatchLoop:
         is_belied = reason == NOISY and inversion.best.error > FAILING_ESTIMATE and not setting.system.arrow
         if len(guesses) or not (reason == INCOMPLETE or is_belied):
             return reason
-        earlier = earlier if earlier and earlier.error < FAILING_ESTIMATE else None
-        self._method = Assimilation.of(setting, self._settings, earlier, self._random)
         self._earlier_steps += inversion.steps
-        later = yield from self._method.answers(earlier.patches if earlier else None)
+        later = yield from self._assimilated(setting, earlier, None)
         assert self._method.best
         if is_belied and self._method.best.error > FAILING_ESTIMATE and not self._budget.cut_short:
             self._method = inversion
             return reason
         return later
+
+    def _assimilated(
+        self, setting: Setting, best: Answer | None, start: Patches | None
+    ) -> Generator[Answer, None, str]:
+        """A field that the data has not yet pinned down is a worse start than none."""
+        best = best if best and best.error < FAILING_ESTIMATE else None
+        self._method = Assimilation.of(setting, self._settings, best, self._random)
+        return self._method.answers(best.patches if best else start)
 
     def _reason_to_stop(self) -> str | None:
         if not (best := self._method.best):
