@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from pdedsl.accuracy.exact import FieldError
-from pdedsl.engine import Ansatz, Expression, Miss, Stage, evaluate
+from pdedsl.engine import Ansatz, Expression, Miss, Stage, Windows, evaluate
 from pdedsl.errors import FailedSolutionError, InputError
 from pdedsl.language import read_expression
 from pdedsl.language.printing.mathematics import Row, typeset
@@ -108,6 +108,8 @@ class Result:
 
     def describe_ansatz(self) -> str:
         kind = "patches of polynomials" if self.ansatz.kind == "patches" else "a neural network"
+        if isinstance(self.ansatz, Windows):
+            kind = f"neural networks in {len(self.ansatz.networks)} windows of time"
         return f"{kind}, with {self.ansatz.size:,} weights"
 
     def recorded_settings(self) -> dict[str, Any]:

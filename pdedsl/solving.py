@@ -23,7 +23,10 @@ from pdedsl.engine import (
     INTERRUPTED,
     Checkpoint,
     Loop,
+    MarchCheckpoint,
+    MarchLoop,
     Outcome,
+    PatchCheckpoint,
     PatchLoop,
     Random,
     Ranks,
@@ -37,6 +40,7 @@ from pdedsl.engine import (
 )
 from pdedsl.errors import InputError
 from pdedsl.lowering import lower
+from pdedsl.lowering.evolution import evolution_of, is_marched
 from pdedsl.lowering.features import Features, features_of, note_on_features
 from pdedsl.lowering.structure import patch_features, structure_of
 from pdedsl.problem import Problem
@@ -50,6 +54,7 @@ from pdedsl.storage.folders import claimed
 from pdedsl.storage.resuming import file_to_resume_from, past_of
 
 _NUMBERS_KEPT_A_STAGE = 6000
+_Loop = Loop | MarchLoop | PatchLoop
 
 
 def solve(
@@ -151,7 +156,8 @@ class _Job:
         features = from_data(data, problem)
         system, first = lower(problem, features).system, len(self._history)
         steps = self._history[-1].steps if self._history and not past else 0
-        accuracy, loop = self._accuracy_for(system), self._loop(kind, system, before * bool(steps), interrupted)
+        accuracy = self._accuracy_for(system)
+        loop = self._loop(kind, system, features, before * bool(steps), interrupted)
         self._past = None
         if past and past.start:
             self._store(data, loop, past)  # there may be no further stage, and the stored solution is to be replaced
@@ -179,7 +185,9 @@ class _Job:
             )
         return self._accuracy.reading(system)
 
-    def _loop(self, kind: str, system: System, used: float, interrupted: Callable[[], bool]) -> Loop | PatchLoop:
+    def _loop(
+        self, kind: str, system: System, features: Features, used: float, interrupted: Callable[[], bool]
+    ) -> _Loop:
         settings, past = self._settings, self._past
         settings = (
             settings if settings.max_time is None else replace(settings, max_time=max(0, settings.max_time - used))
@@ -189,7 +197,12 @@ class _Job:
             earlier = (past.patch_state, past.patch_start) if past else (None, None)
             return PatchLoop(system, structure_of(self._problem), settings, self.device, interrupted, *earlier, last)
         state, start = (past.state, past.start) if past else (None, None)
-        return Loop(system, settings, self.device, self._ranks, interrupted, state, start, last)
+        whole = Loop(system, settings, self.device, self._ranks, interrupted, state, start, last)
+        # Patches march far sooner, where they may be tried. Adam would take too long over each window.
+        is_quick = settings.optimizer == "gauss-newton" and settings.preset != "paper"
+        if PATCHES in self._kinds or not (is_quick and is_marched(self._problem, system)):
+            return whole
+        return MarchLoop(whole, evolution_of(self._problem, system, features), past.march if past else None)
 
     def _solution(self, features: Features, system: System, outcome: Outcome) -> Solution:
         problem, ansatz = self._problem, outcome.ansatz
@@ -217,8 +230,9 @@ class _Job:
             seconds=self._earlier + time.monotonic() - self._began,
         )
 
-    def _store(self, features: dict[str, Any], loop: Loop | PatchLoop, past: Resumption | None) -> None:
+    def _store(self, features: dict[str, Any], loop: _Loop, past: Resumption | None) -> None:
         if (folder := self._folder) and (state := loop.checkpoint()):
+            state, march = (state.whole, state.march) if isinstance(state, MarchCheckpoint) else (state, None)
             resumption = Resumption(
                 *self._model,
                 settings=asdict(self._settings),
@@ -226,7 +240,8 @@ class _Job:
                 history=self._history,
                 stage_samples=self._stage_samples,
                 state=state if isinstance(state, Checkpoint) else None,
-                patch_state=None if isinstance(state, Checkpoint) else state,
+                march=march,
+                patch_state=state if isinstance(state, PatchCheckpoint) else None,
                 start_samples=past.start_samples if past else None,
             )
             self._ranks.led(lambda: write_checkpoint(folder, resumption))

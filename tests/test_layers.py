@@ -19,7 +19,7 @@ ORDERS = {
     "solution choosing solving residuals bench testing __init__ cli __main__",
     "pdedsl.language": "syntax symbolic semantics checks model printing reading __init__",
     "pdedsl.engine": "runtime taylor terms ansatz optimisers loss sampling balancing estimate strategy "
-    "patches loop __init__",
+    "patches loop marching __init__",
 }
 ROOT = Path(pdedsl.__file__).parents[1]
 MODULES = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in (ROOT / "pdedsl").rglob("*.py")}

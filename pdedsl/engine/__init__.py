@@ -5,9 +5,13 @@ from pdedsl.engine.ansatz.kinds import restored_ansatz
 from pdedsl.engine.ansatz.network import Network
 from pdedsl.engine.ansatz.patches import Patches
 from pdedsl.engine.ansatz.protocol import Ansatz
+from pdedsl.engine.ansatz.windows import Windows
 from pdedsl.engine.estimate.records import Miss, Outcome, Snapshot, Stage
 from pdedsl.engine.loop import Loop
 from pdedsl.engine.loss.residuals import Batch, Points, evaluate, weighted_rows
+from pdedsl.engine.marching.evolution import Evolution
+from pdedsl.engine.marching.loop import MarchLoop
+from pdedsl.engine.marching.state import March, MarchCheckpoint
 from pdedsl.engine.patches.loop import PatchCheckpoint, PatchLoop
 from pdedsl.engine.patches.structure import Interface, Structure
 from pdedsl.engine.runtime.budget import INTERRUPTED, OUT_OF_TIME, Budget, allowance_for
@@ -56,10 +60,14 @@ __all__ = [
     "Channels",
     "Checkpoint",
     "Draw",
+    "Evolution",
     "Expression",
     "Interface",
     "Jump",
     "Loop",
+    "March",
+    "MarchCheckpoint",
+    "MarchLoop",
     "Mean",
     "Miss",
     "Network",
@@ -82,6 +90,7 @@ __all__ = [
     "Subformula",
     "System",
     "Term",
+    "Windows",
     "allowance_for",
     "annealed",
     "computing_on",

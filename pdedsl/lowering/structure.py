@@ -23,11 +23,6 @@ def patch_features(problem: Problem) -> Features:
 
 def structure_of(problem: Problem) -> Structure:
     inputs, levels, places = problem.inputs, patch_features(problem).extra, [term.place for term in problem.terms]
-    read = [partial for term in problem.terms if term.place == Inside() for partial in term.partials.values()]
-    orders = [
-        [max((axes.count(axis) for each, axes in read if each == unknown), default=0) for axis in range(len(inputs))]
-        for unknown in range(len(problem.unknowns))
-    ]
     interfaces = [
         Interface([i for i, place in enumerate(places) if place == AcrossInterface(level)], dict(problem.kinks)[level])
         for level in levels
@@ -40,8 +35,8 @@ def structure_of(problem: Problem) -> Structure:
         if isinstance(place, AtTime | OnBoundary)
     }
     return Structure(
-        orders,
-        [_breaks(problem, axis) for axis in range(len(inputs))],
+        orders_of(problem),
+        [breaks_along(problem, axis) for axis in range(len(inputs))],
         interfaces,
         _columns(problem, levels),
         lambda points: slopes(points).reshape(len(points), len(levels), len(inputs)),
@@ -50,6 +45,16 @@ def structure_of(problem: Problem) -> Structure:
         on_faces=on_faces,
         at_points={index: place.point for index, place in enumerate(places) if isinstance(place, AtPoint)},
     )
+
+
+def orders_of(problem: Problem) -> list[list[int]]:
+    """(unknown, axis): the highest derivative in any equation."""
+    read = [partial for term in problem.terms if term.place == Inside() for partial in term.partials.values()]
+    inputs = range(len(problem.inputs))
+    return [
+        [max((axes.count(axis) for each, axes in read if each == unknown), default=0) for axis in inputs]
+        for unknown in range(len(problem.unknowns))
+    ]
 
 
 def _columns(problem: Problem, expressions: Sequence[sympy.Expr]) -> Callable[[np.ndarray], np.ndarray]:
@@ -71,7 +76,7 @@ def _selections(problem: Problem) -> Iterator[Selection]:
     return (term.place.selection for term in problem.terms if isinstance(term.place, OnBoundary))
 
 
-def _breaks(problem: Problem, axis: int) -> list[float]:
+def breaks_along(problem: Problem, axis: int) -> list[float]:
     """The roots of each switch that reads this input alone."""
     if not (levels := [level for level in problem.switches if level.free_symbols == {problem.inputs[axis]}]):
         return []

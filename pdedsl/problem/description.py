@@ -159,7 +159,7 @@ class Problem:
     solver: Mapping[str, object] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()  # rendered, ready to print
     measures: tuple[Measure, ...] = ()  # for reporting only
-    switches: tuple[sympy.Expr, ...] = ()  # the levels at which any formula or `where` changes, given few inputs
+    switches: tuple[sympy.Expr, ...] = ()  # levels at which formulas and `where` change; of many inputs, in time
     as_html: Callable[["Problem"], str] | None = field(default=None, repr=False)  # the front end's typesetter
 
     @property

@@ -11,7 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from pdedsl.engine import Checkpoint, Network, PatchCheckpoint, Patches, Stage, Stored, restored, stored
+from pdedsl.engine import Checkpoint, March, Network, PatchCheckpoint, Patches, Stage, Stored, restored, stored
 from pdedsl.errors import InputError
 from pdedsl.problem import Problem
 from pdedsl.settings import Settings
@@ -32,6 +32,7 @@ class Resumption:
     stage_samples: list[Tensor]
     state: Checkpoint | None = None
     start: Network | None = None  # where there is no state, a stored network to go on from
+    march: March | None = None  # through windows of time, once the whole span has been given up
     patch_state: PatchCheckpoint | None = None
     patch_start: Patches | None = None
     start_samples: Tensor | None = None  # the interior points that such a network was trained on

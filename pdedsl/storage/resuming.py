@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pdedsl.engine import Network, Patches
+from pdedsl.engine import March, Network, Patches, Windows
 from pdedsl.errors import InputError
 from pdedsl.problem import Problem
 from pdedsl.storage import format2, runs
@@ -54,6 +54,9 @@ def _from_network(problem: Problem, record: Mapping[str, Any], weights: Mapping[
     trained = runs.trained_from(problem, record, weights)
     ansatz = trained.ansatz.to(getattr(torch, trained.settings.dtype))
     missing = len(trained.history) - len(trained.stage_samples)
+    march = None
+    if isinstance(ansatz, Windows):
+        march = March(stored=ansatz, stages=len(trained.history), steps=trained.history[-1].steps)
     return Resumption(
         model_sha256=record["model_sha256"],
         overrides=record["overrides"],
@@ -62,6 +65,7 @@ def _from_network(problem: Problem, record: Mapping[str, Any], weights: Mapping[
         history=trained.history,
         stage_samples=[*trained.stage_samples, *[trained.samples[:0]] * missing],
         start=ansatz if isinstance(ansatz, Network) else None,
+        march=march,
         patch_start=ansatz if isinstance(ansatz, Patches) else None,
         start_samples=trained.samples,
     )

@@ -1,1 +1,1 @@
-"""What validation points say about the weights in the loss: noise, stiffness, causality and quadrature."""
+"""What validation points say about the weights in the loss: noise, stiffness and quadrature."""

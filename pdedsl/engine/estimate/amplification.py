@@ -73,9 +73,7 @@ def amplification_of(
             break
     relative = scales.size.double() / norms
     # What still grows with the degree is taken to go on so.
-    chance = (
-        _STABILITY.chance * sum(validation.mean_size for validation in validations) * (1 if is_settled else growth**2)
-    )
+    chance = along_the_worst_mode(validations) * (1 if is_settled else growth**2)
     errors = problem.sizes(problem.correction()).maximum(chance * problem.sizes(mode)) * relative
     is_growth = problem.grows_in_time(mode)
     # No degree holds a mode that grows by twenty orders, so growth that has not settled has no bound.
@@ -90,6 +88,11 @@ def amplification_of(
         shares=(problem.sizes(mode) / constant).tolist(),
         removable=problem.removable,
     )
+
+
+def along_the_worst_mode(validations: Sequence[Validation]) -> float:
+    """The part of the residual that is taken to lie there."""
+    return _STABILITY.chance * sum(validation.mean_size for validation in validations)
 
 
 @dataclass(frozen=True)

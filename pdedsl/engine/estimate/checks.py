@@ -9,7 +9,8 @@ from torch import Tensor
 
 from pdedsl.engine.ansatz.protocol import Ansatz
 from pdedsl.engine.balancing.quadrature import missed_by_the_rules
-from pdedsl.engine.estimate.amplification import amplification_of
+from pdedsl.engine.estimate.amplification import along_the_worst_mode, amplification_of
+from pdedsl.engine.estimate.growth import growth_of
 from pdedsl.engine.estimate.posedness import is_ill_posed
 from pdedsl.engine.estimate.records import Estimate, Miss
 from pdedsl.engine.estimate.residual_norms import where_largest
@@ -43,6 +44,10 @@ def checked(
     estimate = replace(estimate, amplification=amplification, worst=where_largest(system, validations))
     if amplification and amplification.error > estimate.error:
         estimate = replace(estimate, error=amplification.error)
+    if not amplification and (seed := along_the_worst_mode(validations)):
+        growth = ranks.led(lambda: growth_of(system, ansatz, validations, scales, random))
+        grown = seed * (growth - 1) * float((scales.size / norms).nan_to_num(1, 1).min())
+        estimate = replace(estimate, error=max(estimate.error, grown))
     if kink and kink.height > estimate.error:
         estimate = replace(estimate, error=kink.height, kink=system.describe(kink.point))
     for label, missed in ranks.led(lambda: missed_by_the_rules(validations, ansatz, scales)).items():

@@ -23,7 +23,7 @@ from pdedsl.engine.balancing.noise import discount, looks_like_noise, noise_of, 
 from pdedsl.engine.estimate.records import Estimate
 from pdedsl.engine.estimate.regression import Fit, is_mostly_noise, references_of_constants
 from pdedsl.engine.loss.cost_model import factorisation_cost, jacobian_cost
-from pdedsl.engine.loss.residuals import Batch, Points, batches_of, evaluate
+from pdedsl.engine.loss.residuals import Batch, Points, TrainingSet, batches_of, evaluate
 from pdedsl.engine.loss.scales import Scales
 from pdedsl.engine.loss.sizes import Sizes
 from pdedsl.engine.optimisers.factors import Factor, lower_gram, ridged_root, whitened
@@ -32,11 +32,11 @@ from pdedsl.engine.runtime.random_numbers import Random
 from pdedsl.engine.runtime.ranks import Ranks
 from pdedsl.engine.sampling.samplers import thinned
 from pdedsl.engine.sampling.validation import Validation
-from pdedsl.engine.terms import Expression
+from pdedsl.engine.terms import Expression, Role
 
 
 @dataclass(frozen=True)
-class _Correction:
+class _Tuning:
     """The size of the linearised problem, and how its solution is read."""
 
     widening: float = 1.5
@@ -51,7 +51,7 @@ class _Correction:
     least_removable: float = 0.05  # of the loss; chance alone lets the correction remove about a third
 
 
-_CORRECTION = _Correction()
+_TUNING = _Tuning()
 
 
 def estimate_of(
@@ -62,35 +62,35 @@ def estimate_of(
     sizes: Sizes,
     work: Budget,
     random: Random,
-) -> Estimate:
+) -> "tuple[Estimate, Correction | None]":
     """`validations` are of this network, at points that it has not seen."""
     loss, system = sum(validation.loss for validation in validations), sizes.system
     if loss == math.inf:
-        return Estimate(math.inf)
-    wider = widened(network, round(network.width * _CORRECTION.widening), anchors, random).to(torch.float64)
+        return Estimate(math.inf), None
+    wider = widened(network, round(network.width * _TUNING.widening), anchors, random).to(torch.float64)
     if not network.layers[OUTPUT].any():
         # Constant fields read none of the hidden units, whose weights would then all seem to be free.
         wider = wider.with_layers({OUTPUT: wider.layers[OUTPUT] + 1e-9 * random.normal(*wider.layers[OUTPUT].shape)})
     free = _free_weights(network, wider, _affordable(wider, sizes, work), random)
     tables = [validation for validation in validations if validation.term.measured]
     variance = max(map(row_variance, tables), default=0.0)
-    linear = _Linearised.of(
-        wider, _batches(validations, wider, len(free), sizes, work, random), free, variance, work.ranks
-    )
+    sets = list(_rows(validations, wider, len(free), sizes, work, random))
+    batches = (batch for whole in sets for batch in whole[work.ranks.share(len(whole))].batches(wider))
+    linear = Linearised.of(wider, batches, free, variance, work.ranks)
     work.spent += factorisation_cost(len(free), wider)
 
     inside = next(validation for validation in validations if validation.term.interior)
     # One row of figures for each measure: by volume, and by the distance from the middle or from small parts.
-    fields = _Fields(system.values, wider, inside.draw.points, torch.stack(inside.draw.log_measures).exp())
+    fields = Fields(system.values, wider, inside.draw.points, torch.stack(inside.draw.log_measures).exp())
     norms = fields.sizes(scales, system.unknowns)
-    draws = random.normal(_CORRECTION.draws, len(free)).double()
+    draws = random.normal(_TUNING.draws, len(free)).double()
     correction = linear.spread([-linear.factor.solve(linear.gradient)])
     # In high dimension a whole boundary, and the layer next to it, can count for nothing by volume.
     surfaces = [s for s in validations if s.term.region.cube_dimension and not (s.term.interior or s.term.rules)]
-    on_surfaces = (_Fields(system.values, wider, s.draw.points, s.weights[None]) for s in surfaces)
-    at_surfaces = (_CORRECTION.surface_share * each.moved_by(correction) for each in on_surfaces)
+    on_surfaces = (Fields(system.values, wider, s.draw.points, s.weights[None]) for s in surfaces)
+    at_surfaces = (_TUNING.surface_share * each.moved_by(correction) for each in on_surfaces)
     numerical = reduce(torch.maximum, at_surfaces, fields.moved_by(correction))
-    numerical = numerical.maximum(_CORRECTION.roundings * torch.finfo(network.scale.dtype).eps * norms) * bool(loss)
+    numerical = numerical.maximum(_TUNING.roundings * torch.finfo(network.scale.dtype).eps * norms) * bool(loss)
     statistical, is_known, is_noise_known = torch.zeros_like(numerical), [True] * len(system.guesses), True
     if tables:
         fit = Fit.of(tables, [linear.leverage(table, wider) for table in tables])
@@ -115,12 +115,12 @@ def estimate_of(
         figures
     ).tolist()
     worst = relative.index(max(relative))
-    return Estimate(
+    estimate = Estimate(
         relative[worst],
         worst,
         sizes_of_fields,
         is_stuck=bool(loss)
-        and removed < _CORRECTION.least_removable
+        and removed < _TUNING.least_removable
         and sum(t.loss for t in tables if looks_like_noise(t)) < loss / 2,
         unseen=null_space_shares,
         standard_errors=[
@@ -130,6 +130,8 @@ def estimate_of(
         is_noise_known=is_noise_known,
         is_mostly_noise=is_mostly_noise(spreads[worst], absolute[worst]),
     )
+    starts = [whole for whole in sets if whole.term.role is Role.INSTANT]
+    return estimate, Correction(correction[0], linear, starts, fields, norms)
 
 
 def _affordable(network: Network, sizes: Sizes, work: Budget) -> int:
@@ -137,13 +139,12 @@ def _affordable(network: Network, sizes: Sizes, work: Budget) -> int:
 
     def cost(weights: int) -> float:
         counts = (
-            (term, round(_CORRECTION.more_points * sizes.points_for(term, network, weights)))
-            for term in sizes.system.terms
+            (term, round(_TUNING.more_points * sizes.points_for(term, network, weights))) for term in sizes.system.terms
         )
         return sum(jacobian_cost(term, count, network, weights) for term, count in counts)
 
     weights = min(network.size, sizes.most_for_estimate)
-    while weights > _CORRECTION.least_weights and cost(weights) > work.for_the_estimate:
+    while weights > _TUNING.least_weights and cost(weights) > work.for_the_estimate:
         weights = weights * 9 // 10
     return weights
 
@@ -160,22 +161,19 @@ def _free_weights(narrow: Network, wide: Network, most: int, random: Random) -> 
     return order.argsort(stable=True)[:most].sort().values
 
 
-def _batches(
+def _rows(
     validations: Sequence[Validation], network: Network, weights: int, sizes: Sizes, work: Budget, random: Random
-) -> Iterator[Batch]:
+) -> Iterator[TrainingSet]:
     for validation in validations:
-        count = round(_CORRECTION.more_points * sizes.points_for(validation.term, network, weights))
+        count = round(_TUNING.more_points * sizes.points_for(validation.term, network, weights))
         chosen, measure = thinned(validation, count, random)
         work.spent += jacobian_cost(validation.term, len(chosen), network, weights)
-        mine = work.ranks.share(len(chosen))
-        points = validation.points[chosen[mine]]
-        row_weights = (validation.row_weights[chosen] * measure.sqrt()[:, None])[mine]
-        points = Points(points.sites.double(), points.data.double())
-        yield from batches_of(validation.term, points, row_weights.double(), network)
+        points, row_weights = validation.points[chosen], validation.row_weights[chosen] * measure.sqrt()[:, None]
+        yield TrainingSet(validation.term, Points(points.sites.double(), points.data.double()), row_weights.double())
 
 
 @dataclass(frozen=True)
-class _Linearised:
+class Linearised:
     """The least-squares problem in the free weights."""
 
     size: int
@@ -186,7 +184,7 @@ class _Linearised:
     ridge: Tensor  # what had to be added to the diagonal against rounding
 
     @staticmethod
-    def of(network: Network, batches: Iterable[Batch], free: Tensor, variance: float, ranks: Ranks) -> "_Linearised":
+    def of(network: Network, batches: Iterable[Batch], free: Tensor, variance: float, ranks: Ranks) -> "Linearised":
         """Given noise of that variance, the weights are taken to be known to about one, as they were at the start."""
         gradient, loss = network.scale.new_zeros(len(free)), network.scale.new_zeros(())
 
@@ -203,7 +201,7 @@ class _Linearised:
         gram.diagonal().add_(variance)
         before = gram.diagonal().clone()
         factor = Factor((ridged_root(gram),))
-        return _Linearised(network.size, free, ranks.sum(loss), ranks.sum(gradient), factor, gram.diagonal() - before)
+        return Linearised(network.size, free, ranks.sum(loss), ranks.sum(gradient), factor, gram.diagonal() - before)
 
     def spread(self, changes: Iterable[Tensor]) -> list[Tensor]:
         """From the free weights to all."""
@@ -217,7 +215,7 @@ class _Linearised:
 
     def leverage(self, table: Validation, network: Network) -> Tensor:
         """The table's rows of the Jacobian, or some that stand for all, where the whole matrix is the identity."""
-        some, blocks = slice(None, None, 1 + len(table.points) // _CORRECTION.most_rows_to_trace), []
+        some, blocks = slice(None, None, 1 + len(table.points) // _TUNING.most_rows_to_trace), []
         points = Points(table.points.sites[some].double(), table.points.data[some].double())
         for batch in batches_of(table.term, points, table.row_weights[some].double(), network):
             blocks.append(self.gradient.new_empty(batch.rows, self.size))
@@ -226,7 +224,22 @@ class _Linearised:
 
 
 @dataclass(frozen=True)
-class _Fields:
+class Change:
+    """Of a network's weights, taken to first order."""
+
+    network: Network
+    vector: Tensor
+
+    def of(self, expression: Expression, points: Tensor) -> Tensor:
+        """What it does to an expression that is linear in the fields, (point, component)."""
+        # A complex step gives the derivative without the cancellation of a finite difference (Squire and Trapp, 1998).
+        step = 1e-8 / self.vector.abs().max().clamp(min=1)
+        stepped = self.network.holding(torch.complex(self.network.blocks.vector, step * self.vector))
+        return evaluate(expression, stepped, points).imag / step
+
+
+@dataclass(frozen=True)
+class Fields:
     """Root mean squares over some points, (measure, field)."""
 
     values: Expression
@@ -236,23 +249,22 @@ class _Fields:
 
     def sizes(self, scales: Scales, unknowns: int) -> Tensor:
         """What errors are measured against. For a field that is zero, beside others that are not, that is its scale."""
-        fields, typical = self._at(self.network), scales.size[:unknowns]
+        fields, typical = evaluate(self.values, self.network, self._some), scales.size[:unknowns]
         moved = self._norms(fields - scales.offset)[:, :unknowns] / typical
-        least = pad(_CORRECTION.least_norm * typical * moved.amax(1, keepdim=True), (0, len(scales.size) - unknowns))
+        least = pad(_TUNING.least_norm * typical * moved.amax(1, keepdim=True), (0, len(scales.size) - unknowns))
         return torch.maximum(self._norms(fields), least)
+
+    def of_the_fields(self) -> Tensor:
+        return self._norms(evaluate(self.values, self.network, self._some))
 
     def moved_by(self, changes: Sequence[Tensor]) -> Tensor:
         """To first order, and in the mean square over the changes of the weights."""
-        return torch.stack([self._moved_by(change) for change in changes]).square().mean(0).sqrt()
+        moves = [self._norms(Change(self.network, change).of(self.values, self._some)) for change in changes]
+        return torch.stack(moves).square().mean(0).sqrt()
 
-    def _moved_by(self, change: Tensor) -> Tensor:
-        # A complex step gives the derivative without the cancellation of a finite difference (Squire and Trapp, 1998).
-        step = 1e-8 / change.abs().max().clamp(min=1)
-        stepped = self.network.holding(torch.complex(self.network.blocks.vector, step * change))
-        return self._norms(self._at(stepped).imag / step)
-
-    def _at(self, network: Network) -> Tensor:
-        return evaluate(self.values, network, self.points[:: self._stride].double())
+    @property
+    def _some(self) -> Tensor:
+        return self.points[:: self._stride].double()
 
     def _norms(self, fields: Tensor) -> Tensor:
         weights = self.measures[:, :: self._stride].double()
@@ -260,4 +272,15 @@ class _Fields:
 
     @property
     def _stride(self) -> int:
-        return 1 + len(self.points) * math.ceil(self.values.components / 5) // _CORRECTION.norm_points
+        return 1 + len(self.points) * math.ceil(self.values.components / 5) // _TUNING.norm_points
+
+
+@dataclass(frozen=True)
+class Correction:
+    """The linearised problem behind an estimate, which can be solved again for a change of the initial data."""
+
+    vector: Tensor  # in the weights of the wider network
+    linear: Linearised
+    starts: Sequence[TrainingSet]  # the rows of the initial or final conditions
+    fields: Fields
+    norms: Tensor  # what errors are measured against, (measure, field)

@@ -44,8 +44,7 @@ def is_ill_posed(
 ) -> bool:
     """False also where this cannot tell: with measurements, or with an equation that has no rate to solve for."""
     inside = [validation for validation in validations if validation.term.interior]
-    is_square = sum(validation.term.expression.components for validation in inside) == system.unknowns
-    if not (system.arrow and system.space and is_square) or any(term.measured for term in system.terms):
+    if not (system.space and is_evolution(system)):
         return False
     along = torch.cat(
         [torch.eye(system.space, device=random.device), random.normal(_WAVES.directions, system.space)]
@@ -56,17 +55,30 @@ def is_ill_posed(
     points = inside[0].draw.points[chosen].double().repeat_interleave(len(along), 0)
     growths = []
     for wavenumber in _WAVES.wavenumbers:
-        *lower, leading = _symbol(system, ansatz.to(torch.float64), points, wavenumber * directions)
-        solved, is_singular = torch.linalg.solve_ex(leading, -torch.cat([leading[..., :0], *lower], -1))
-        if not lower or is_singular.any() or not solved.isfinite().all():
+        if (companion := companion_of(system, ansatz, points, wavenumber * directions)) is None:
             return False
-        companion = torch.diag_embed(solved.new_ones(len(points), solved.shape[2] - system.unknowns), system.unknowns)
-        companion[:, -system.unknowns :] = solved
         rates = system.arrow * 2 * scales.lengths[system.space] * torch.linalg.eigvals(companion)
         growths.append(rates.real.amax(1) - _WAVES.rounding * rates.abs().amax(1))
     is_unbounded = (growths[0] > _WAVES.least_exponent) & (growths[1] > _WAVES.least_rise * growths[0])
     share = float(is_unbounded.view(_WAVES.points, -1).any(1).double().mean())
     return share > (0 if all(validation.term.is_linear for validation in inside) else _WAVES.least_share)
+
+
+def is_evolution(system: System) -> bool:
+    """From initial or final data alone, with an equation for each unknown."""
+    is_square = sum(term.expression.components for term in system.terms if term.interior) == system.unknowns
+    return bool(system.arrow) and is_square and not any(term.measured for term in system.terms)
+
+
+def companion_of(system: System, ansatz: Ansatz, points: Tensor, wavevectors: Tensor) -> Tensor | None:
+    """At each point, the matrix that gives the rate of a wave's state. None if the highest rates are not given."""
+    *lower, leading = _symbol(system, ansatz.to(torch.float64), points, wavevectors)
+    solved, is_singular = torch.linalg.solve_ex(leading, -torch.cat([leading[..., :0], *lower], -1))
+    if not lower or is_singular.any() or not solved.isfinite().all():
+        return None
+    companion = torch.diag_embed(solved.new_ones(len(points), solved.shape[2] - system.unknowns), system.unknowns)
+    companion[:, -system.unknowns :] = solved
+    return companion
 
 
 def _symbol(system: System, ansatz: Ansatz, points: Tensor, wavevectors: Tensor) -> list[Tensor]:

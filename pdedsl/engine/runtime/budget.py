@@ -7,6 +7,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 
 import torch
@@ -15,6 +16,7 @@ from pdedsl.engine.runtime.ranks import ALONE, Ranks
 from pdedsl.settings import Settings
 
 INTERRUPTED, OUT_OF_TIME = "it was interrupted", "the time limit was reached"
+USED_UP = "the allowance of work was used up"
 _FINEST = 1e-16  # no tolerance asks for more digits than float64 has
 
 
@@ -54,6 +56,12 @@ class Budget:
         self.cut_short: str | None = None  # a reason to stop that another run of the same solve would not have
         self._start, self._max_time, self._interrupted = time.monotonic(), max_time, interrupted
         self._closing_seconds = 0.0
+
+    def beside(self, allowance: float, spent: float) -> "Budget":
+        """For other work under the same clock."""
+        other = copy(self)
+        other.allowance, other.spent = allowance, spent
+        return other
 
     @property
     def seconds(self) -> float:
@@ -95,7 +103,7 @@ class Budget:
             self.cut_short = INTERRUPTED if interrupted else OUT_OF_TIME if late else None
             if seconds_left is not None:
                 self.allowance = max(self.allowance, self.spent + _TUNING.rate * self.ranks.count * seconds_left)
-        return self.cut_short or ("the allowance of work was used up" if self.left <= 0 else None)
+        return self.cut_short or (USED_UP if self.left <= 0 else None)
 
     def _seconds_left(self, slowdown: float = 1) -> float | None:
         """For training, by the first rank's clock."""

@@ -26,13 +26,11 @@ class _Rounds:
 class _Candidates:
     retries: int = 2
     least_wave_rate: float = 3  # of the operator's own lengths in half the domain, from which sines start at them
-    causal_stages: int = 6  # before the round, since causal weights leave the later times wrong at first
     most_inputs_for_products: int = 110
     # The best relative residual so far, above which each is tried.
     second_seed_above: float = 1e-6
     products_above: float = 1e-2
     sine_above: float = 1e-7
-    causal_above: float = 3e-3
 
 
 _ROUNDS, _CANDIDATES = _Rounds(), _Candidates()
@@ -122,6 +120,4 @@ def _candidates_for(start: Start, sizes: Sizes) -> list[Candidate]:
     # The operator's own length may be that of a wave or of a layer, and only a trial tells which.
     if settings.network in ("auto", "sine") and max(start.stiffness.rates) > tuning.least_wave_rate:
         candidates.append(Candidate("sine", tuning.sine_above, rates=start.stiffness.rates))
-    if system.arrow:
-        candidates.append(Candidate(kind, tuning.causal_above, causal=tuning.causal_stages))
     return [replace(candidate, retries=tuning.retries) for candidate in candidates]

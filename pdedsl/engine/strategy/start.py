@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from pdedsl.engine.ansatz.initialisation import empty_network, glorot_network, widened
-from pdedsl.engine.ansatz.network import OUTPUT, Network
+from pdedsl.engine.ansatz.network import OUTPUT, PRODUCTS, Network
 from pdedsl.engine.balancing.constants import with_felt_constants
 from pdedsl.engine.balancing.stiffness import Stiffness, stiffness_of
 from pdedsl.engine.loss.scales import Scales, field_offsets, field_sizes
@@ -79,6 +79,16 @@ class Start:
         scaled[: self.system.unknowns] = scales_unknowns
         return replace(network, offset=self.scales.offset * scaled, scale=self.scales.size.where(scaled, 1))
 
+    def moved(self, network: Network, random: Random) -> Network:
+        """From another window of time to this one, where its hidden units keep their places.
+
+        The fields start constant again. Output weights that were kept would grow from window to window, and cancel.
+        """
+        frame = empty_network(self.features, self.system.unknowns, 1, "plain")
+        outputs = {name: torch.zeros_like(network.layers[name]) for name in network.layers.keys() & {OUTPUT, PRODUCTS}}
+        network = self._startable(network.with_layers(outputs), self.validations, random)
+        return self.in_units(replace(network, centre=frame.centre, radius=frame.radius), scales_unknowns=True)
+
     def _empty(self, kind: str, sizes: Sizes) -> Network:
         return empty_network(self.features, self.system.unknowns, sizes.depth(kind), kind, len(self.system.guesses))
 
@@ -98,7 +108,9 @@ class Start:
             for validation, proposal in zip(self.validations, own, strict=True)
         ]
         anchors = anchors_of(self.system, validations, rates, network, random)
-        network = widened(network, sizes.first_width(kind), anchors, random)
+        return self._startable(widened(network, sizes.first_width(kind), anchors, random), validations, random)
+
+    def _startable(self, network: Network, validations: Sequence[Validation], random: Random) -> Network:
         if any(
             self.scales.is_stuck_at_guess(s.term, s.points[:1000]) for s in validations if s.term.interior and s.loss
         ):

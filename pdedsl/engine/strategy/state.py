@@ -3,6 +3,7 @@
 A change here needs a new engine version for checkpoints.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -26,7 +27,6 @@ class Candidate:
     network: str
     needed_above: float = 0  # it is not tried once the best relative residual is under this
     rates: Sequence[float] = ()  # wavenumbers along the inputs, for sine units to start from
-    causal: int = 0  # stages before its round, if causal weights make later times wait for earlier ones
     retries: int = 0  # further random starts that it may have if it runs away
 
 
@@ -53,6 +53,7 @@ class TrainingState:
     flow_work: float = 0.0
     error_per_indicator: float = 0.002  # low, so that the first estimate comes early and corrects it
     work_at_estimate: float = 0.0  # what had been spent when the error was last estimated
+    last_error: float = math.inf  # that it gave
     fits_its_points: bool = False  # by the published stopping rule
 
 

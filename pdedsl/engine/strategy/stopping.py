@@ -7,6 +7,8 @@ from pdedsl.engine.strategy.multi_start import MultiStart
 from pdedsl.engine.strategy.start import Start
 from pdedsl.engine.strategy.training import Training
 
+LAST_STAGE = "the last stage was reached"
+
 
 def reason_to_stop(context: Context, starts: MultiStart, stages: int) -> str | None:
     """A collective. `stages` counts those that have been reported, the untrained network's among them."""
@@ -26,7 +28,7 @@ def reason_to_stop(context: Context, starts: MultiStart, stages: int) -> str | N
     if training.state.fits_its_points:
         return "the loss and its variance were under the tolerance"
     if stages > context.sizes.stages:
-        return "the last stage was reached"
+        return LAST_STAGE
     stalled = early_stopping and starts.is_decided and training.stalled
     return context.budget.reason_to_stop() or ("it stopped gaining" if stalled else None)
 

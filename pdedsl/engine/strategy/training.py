@@ -11,7 +11,7 @@ from pdedsl.engine.ansatz.network import Network
 from pdedsl.engine.balancing.noise import balanced
 from pdedsl.engine.balancing.quadrature import flow_for_a_better_rule, with_following_rules
 from pdedsl.engine.estimate.checks import checked, worst_misses
-from pdedsl.engine.estimate.correction import estimate_of
+from pdedsl.engine.estimate.correction import Correction, estimate_of
 from pdedsl.engine.estimate.records import Estimate, Miss
 from pdedsl.engine.estimate.residual_norms import ResidualNorms, norms_of
 from pdedsl.engine.loss.residuals import TrainingSet, residual_at
@@ -47,6 +47,7 @@ class _Tuning:
     # The next estimate is brought forward by this power of the tolerance over the error, up to a bound on that ratio.
     haste: float = 0.3
     least_error_ratio: float = 1e-6
+    about_right: float = 0.05  # an estimated error
     first_check_share: float = 0.1  # of the allowance, by which a loose tolerance has been checked
 
 
@@ -68,6 +69,7 @@ class Training:
         # Of the last stage, for the history.
         self.samples = context.random.zeros(0, len(self._system.low))
         self.variance = self.cross_entropy = math.nan
+        self.correction: Correction | None = None  # of the last estimate, until training goes on
         self.residual_norms: ResidualNorms
         self._validations: list[Validation]
         if state.best:
@@ -81,10 +83,6 @@ class Training:
         network = start.network(candidate.network, candidate.rates, own, context.sizes, context.random)
         network = start.in_units(network, context.preset.scales_fields)
         training = Training(context, TrainingState(candidate, network, start.scales, states, context.budget.spent))
-        for _ in range(candidate.causal):
-            training._draw_validation(training._system)
-            training._adapt_densities()
-            training.select_and_optimise()
         training.validate()
         return training
 
@@ -126,6 +124,7 @@ class Training:
 
     def adapt(self) -> None:
         """Moves the quadrature rules and the sampling densities to the residual, and corrects the scales."""
+        self.correction = None
         self._adapt_quadrature()
         self._adapt_densities()
 
@@ -136,7 +135,7 @@ class Training:
         if optimizer.steps and self.best.residual_norms.residual > _TUNING.stranded:
             optimizer.bias_damping = max(_TUNING.least_bias_damping, optimizer.bias_damping * _TUNING.bias_relief)
         if self._sizes.grows and self.state.progress.slow:
-            self._grow()
+            self.grow()
 
     def select_and_optimise(self) -> None:
         """A few times over: picks collocation points by their residual, and trains on them."""
@@ -146,9 +145,7 @@ class Training:
                 break
             if index:
                 self._validations = self._validator.under(self._validations, state.network)
-            # Causal weights need the direction of time, and its axis.
-            time = self._system.arrow if state.candidate.causal else 0, self._system.space
-            weighting = preset.weighting(self._validations, self.residual_norms.residual, start.peaked, *time)
+            weighting = preset.weighting(self._validations, self.residual_norms.residual, start.peaked)
             selections = [
                 sampler.select(validation, state.network, new_stage=not index)
                 for sampler, validation in zip(self._samplers, self._validations, strict=True)
@@ -175,6 +172,10 @@ class Training:
         is_overdue = tol > Settings.tol and self._budget.spent > 2 * checked_at
         return is_overdue or self.best.residual_norms.indicator * self.state.error_per_indicator <= tol
 
+    def is_worth_a_check(self) -> bool:
+        """Whether progress has slowed before any estimate has shown the network to be about right."""
+        return self.state.progress.slow and self.state.last_error > _TUNING.about_right
+
     def estimate(self) -> Estimate:
         """Of the best network."""
         best, random = self.best, self._context.random
@@ -185,9 +186,11 @@ class Training:
             initial = self._at_guess(system, proposals, network, random)
             validations = [validation.fully_blended() for validation in self._validator.under(initial, network)]
             anchors = self._anchors(validations, network)
-            estimate = estimate_of(network, validations, anchors, scales, self._sizes, self._budget, random)
+            estimate, self.correction = estimate_of(
+                network, validations, anchors, scales, self._sizes, self._budget, random
+            )
             best.estimate = checked(estimate, system, network, validations, scales, self._budget.ranks, random)
-            self.state.work_at_estimate = self._budget.spent
+            self.state.work_at_estimate, self.state.last_error = self._budget.spent, best.estimate.error
             if 0 < best.estimate.error < math.inf and 0 < best.residual_norms.indicator < math.inf:
                 # The ratio drifts as the error falls, so from far above the tolerance the next estimate comes early.
                 ratio = max(self._sizes.settings.tol / best.estimate.error, _TUNING.least_error_ratio)
@@ -269,7 +272,8 @@ class Training:
             initial = [validation.rescaled(scales) for validation in self._validations]
             self._validations = self._validator.under(initial, state.network)
 
-    def _grow(self) -> None:
+    def grow(self) -> None:
+        """Widens the network, if that can be afforded."""
         network = self.state.network
         anchors = self._anchors(self._validations, network)
         wider = widened(network, round(network.width * _TUNING.growth), anchors, self._context.random)

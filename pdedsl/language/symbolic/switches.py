@@ -43,12 +43,12 @@ def switches(expression: sympy.Basic) -> tuple[Switch, ...]:
 
 
 def switch_levels(problem: Problem) -> tuple[sympy.Expr, ...]:
-    """Of all its formulas and selections. Only a mesh has use for them, so with many inputs they are not sought."""
-    if len(problem.inputs) > _MOST_INPUTS:
-        return ()
+    """Of all its formulas and selections. With too many inputs for a mesh, only those that vary in time are read."""
     formulas = [sympy.sympify(side) for term in problem.terms for side in term.left + term.right]
     tests = (term.place.selection.test for term in problem.terms if isinstance(term.place, OnBoundary))
     formulas += (sympy.Piecewise((1, test), (0, True)) for test in tests)
+    if len(problem.inputs) > _MOST_INPUTS:
+        formulas = [formula for formula in formulas if problem.time in symbols_in(formula)]
     return tuple(dict.fromkeys(switch.level for formula in formulas for switch in switches(formula)))
 
 

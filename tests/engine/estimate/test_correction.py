@@ -28,7 +28,7 @@ def estimated(case, perturbation, slope=1.0):
     output[0, 0] += slope
     network = replace(network.with_layers({OUTPUT: output}), offset=points.new_tensor([2, *system.guesses]))
     sizes, budget = Sizes(system, Settings(), points), Budget(math.inf, None, lambda: False)
-    estimate = estimate_of(network, case.under(network), anchors, case.scales, sizes, budget, random)
+    estimate, _ = estimate_of(network, case.under(network), anchors, case.scales, sizes, budget, random)
     exact = 2 + points[:, 0]
     return estimate, float((evaluate(system.values, network, points)[:, 0] - exact).norm() / exact.norm())
 
