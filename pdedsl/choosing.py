@@ -28,8 +28,13 @@ def kinds_for(problem: Problem, settings: Settings, given: Collection[str], rank
         return [PATCHES]
     if obstacle or settings.network != "auto" or begun == NETWORK:
         return [NETWORK]
-    suits_patches = len(problem.inputs) <= _MOST_FOR_PATCHES_FIRST and not _makes_kinks(problem)
+    suits_patches = _mesh_axes(problem) <= _MOST_FOR_PATCHES_FIRST and not _makes_kinks(problem)
     return [PATCHES, NETWORK] if begun or suits_patches else [NETWORK, PATCHES]
+
+
+def _mesh_axes(problem: Problem) -> int:
+    """Time is not one of them if it is marched through."""
+    return len(problem.inputs) - (len({term.kind for term in problem.terms} & {"initial", "final"}) == 1)
 
 
 def _makes_kinks(problem: Problem) -> bool:
@@ -68,8 +73,8 @@ def _obstacle_to_patches(problem: Problem, settings: Settings, given: Collection
 
 
 def opens_with_a_trial(problem: Problem, kinds: Sequence[str]) -> bool:
-    """With three inputs a network is the faster on a smooth problem, and a few stages show whether this is one."""
-    return list(kinds) == [NETWORK, PATCHES] and len(problem.inputs) < _MOST_INPUTS and not _makes_kinks(problem)
+    """With three axes a network is the faster on a smooth problem, and a few stages show whether this is one."""
+    return list(kinds) == [NETWORK, PATCHES] and _mesh_axes(problem) < _MOST_INPUTS and not _makes_kinks(problem)
 
 
 def has_promise(stages: Sequence[Stage]) -> bool | None:

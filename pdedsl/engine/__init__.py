@@ -12,8 +12,8 @@ from pdedsl.engine.loss.residuals import Batch, Points, evaluate, weighted_rows
 from pdedsl.engine.marching.evolution import Evolution
 from pdedsl.engine.marching.loop import MarchLoop
 from pdedsl.engine.marching.state import March, MarchCheckpoint
+from pdedsl.engine.patches.cells.structure import Interface, Structure
 from pdedsl.engine.patches.loop import PatchCheckpoint, PatchLoop
-from pdedsl.engine.patches.structure import Interface, Structure
 from pdedsl.engine.runtime.budget import INTERRUPTED, OUT_OF_TIME, Budget, allowance_for
 from pdedsl.engine.runtime.devices import computing_on, description, device_named
 from pdedsl.engine.runtime.random_numbers import Random

@@ -45,10 +45,12 @@ class Data(Protocol):
         normals: Tensor | None = None,
         measured: Tensor | None = None,
         shares: Tensor | None = None,
+        rates: Tensor | None = None,
     ) -> Tensor:
         """From points, (n, input), and their named columns to all that does not depend on the fields, (n, any).
 
         A surface has `normals`, (n, input); a table, `measured` values, (n,); and quadrature nodes, `shares`, (n,).
+        Only a term that `has_branches` takes `rates`, (n, input): one over the lengths on which to balance them.
         """
 
 
@@ -146,6 +148,7 @@ class Term:
     # Those that read the fields' values too, which follow the inputs in their boxes.
     field_subformulas: Sequence[Subformula] = ()
     data_bounds: Sequence[Bounding] = ()  # of each source and coefficient
+    has_branches: bool = False  # it is a least or a greatest of several expressions
     is_linear: bool = False  # in the fields
     is_linear_in_unknowns: bool = False  # once the inferred constants have values
 

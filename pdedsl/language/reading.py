@@ -10,7 +10,7 @@ from types import MappingProxyType
 from pdedsl.errors import InputError
 from pdedsl.language.model import build_formula, build_problem
 from pdedsl.language.semantics.measurements import TableFiles, files_in
-from pdedsl.language.symbolic.switches import switch_levels
+from pdedsl.language.symbolic.switches import start_levels, switch_levels
 from pdedsl.language.syntax import limits
 from pdedsl.language.syntax.diagnostics import ModelError, Refusal, nearest
 from pdedsl.problem import Formula, Problem
@@ -41,7 +41,7 @@ def parse(
     blank = Problem(name, text, _as_text(overrides), {}, (), None, None, None, (), (), (), as_html=_as_html)
     with limits.room_to_recurse():
         problem = build_problem(blank, filename, TableFiles(read_file, solved))
-        return replace(problem, switches=switch_levels(problem))
+        return replace(problem, switches=switch_levels(problem), start_switches=start_levels(problem))
 
 
 def load(model: str | os.PathLike[str], overrides: Mapping[str, object] = _NO_OVERRIDES) -> Problem:

@@ -15,7 +15,7 @@ from functools import reduce
 
 import torch
 '''
-_TAKEN = {"torch", "reduce", "float", "len", "points", "normals", "measured", "shares", "jet", "data", "like"}
+_TAKEN = {"torch", "reduce", "float", "len", "points", "normals", "measured", "shares", "rates", "jet", "data", "like"}
 
 
 class Function:

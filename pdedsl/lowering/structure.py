@@ -12,19 +12,29 @@ from pdedsl.problem import AcrossInterface, AtPoint, AtTime, Inside, OnBoundary,
 from pdedsl.problem.regions import classical_derivative, input_bounds, selector
 
 _SAMPLES = 20_001  # along an input, between which a formula may switch
+_MOST_EDGES = 16
 
 
 def patch_features(problem: Problem) -> Features:
     """The inputs, and the level of each interface. A plane with no condition across it needs only a face."""
     conditioned = {term.place.level for term in problem.terms if isinstance(term.place, AcrossInterface)}
-    levels = (level for level, _ in problem.kinks if level in conditioned or len(level.free_symbols) > 1)
-    return Features(tuple(range(len(problem.inputs))), tuple(levels))
+    levels = [level for level, _ in problem.kinks if level in conditioned or len(level.free_symbols) > 1]
+    # No number of cells would give a start with a curved edge its due mass, unless that edge cuts them.
+    edges = [
+        level
+        for level in problem.start_switches
+        if 1 < len(level.free_symbols) == len(level.free_symbols & set(problem.inputs))
+    ]
+    levels += edges * (len(edges) <= _MOST_EDGES)
+    return Features(tuple(range(len(problem.inputs))), tuple(dict.fromkeys(levels)))
 
 
 def structure_of(problem: Problem) -> Structure:
     inputs, levels, places = problem.inputs, patch_features(problem).extra, [term.place for term in problem.terms]
     interfaces = [
-        Interface([i for i, place in enumerate(places) if place == AcrossInterface(level)], dict(problem.kinks)[level])
+        Interface(
+            [i for i, place in enumerate(places) if place == AcrossInterface(level)], dict(problem.kinks).get(level, 0)
+        )
         for level in levels
     ]
     slopes = _columns(problem, [classical_derivative(level, symbol) for level in levels for symbol in inputs])

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from pdedsl.engine import Channel, Channels, Expression, Jump, Mean, Pointwise, Reduction, Role, System, Term, nodes_for
+from pdedsl.lowering.branches import with_balanced_branches
 from pdedsl.lowering.centres import centres_of
 from pdedsl.lowering.features import Features, features_of
 from pdedsl.lowering.linearity import is_linear
@@ -82,7 +83,8 @@ def _lower_term(problem: Problem, term: StatedTerm, writer: "_Writer") -> Term:
         (rule, _), (finer, volume) = quadrature(problem.shape, nodes, 0), quadrature(problem.shape, 2 * nodes, 1)
         reduction, means = Mean([rule, finer]), (part.xreplace({VOLUME: volume}) for part in formula.components)
         formula = Formula(tuple(_SHARE * part for part in means), formula.partials)
-    expression = writer.expression(term.kind, formula, label)
+    balanced = with_balanced_branches(formula, writer.rates)
+    expression = writer.expression(term.kind, balanced, label)
     values = {partial.unknown: symbol for symbol, partial in formula.partials.items() if not partial.axes}
     symbols = [*problem.inputs, *(values.get(index, sympy.Dummy()) for index in range(len(problem.fields)))]
     # The equation's own points find the data about an interface.
@@ -96,6 +98,7 @@ def _lower_term(problem: Problem, term: StatedTerm, writer: "_Writer") -> Term:
         subformulas=[part for part in parts if part.axes[-1] < len(problem.inputs)],
         field_subformulas=[part for part in parts if part.axes[-1] >= len(problem.inputs)],
         data_bounds=data_bounds(formula.components, problem.inputs),
+        has_branches=balanced.components != formula.components,
         is_linear=is_linear(formula),
         is_linear_in_unknowns=is_linear(formula, len(problem.unknowns)),
     )
@@ -152,6 +155,7 @@ class _Writer:
     def __init__(self, problem: Problem, features: Features | None = None) -> None:
         self.module = Module()
         self._problem, self._features = problem, features
+        self.rates = [sympy.Dummy("rate", real=True) for _ in problem.inputs]
         self._feature_functions: dict[tuple[Channel, ...], Callable[[Tensor], Tensor]] = {}
 
     @cached_property
@@ -199,8 +203,11 @@ class _Writer:
         return self.module.define(function)
 
     def _reading_points(self, name: str, expressions: Sequence[sympy.Basic], comment: str = "") -> Function:
-        function = Function(name, "points, normals=None, measured=None, shares=None", "points[:, 0]", comment)
         read = set().union(*(expression.free_symbols for expression in expressions))
+        further = ", rates=None" * bool(read.intersection(self.rates))
+        function = Function(name, f"points, normals=None, measured=None, shares=None{further}", "points[:, 0]", comment)
+        if further:
+            function.unpack(self.rates, "(torch.zeros_like(points) if rates is None else rates)")
         if read.intersection(self._problem.inputs):
             function.unpack(self._problem.inputs, "points")
         if read.intersection(self._problem.normal):

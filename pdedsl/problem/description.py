@@ -160,6 +160,7 @@ class Problem:
     warnings: tuple[str, ...] = ()  # rendered, ready to print
     measures: tuple[Measure, ...] = ()  # for reporting only
     switches: tuple[sympy.Expr, ...] = ()  # levels at which formulas and `where` change; of many inputs, in time
+    start_switches: tuple[sympy.Expr, ...] = ()  # those of initial and final values, at that time
     as_html: Callable[["Problem"], str] | None = field(default=None, repr=False)  # the front end's typesetter
 
     @property

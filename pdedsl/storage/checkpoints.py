@@ -18,7 +18,7 @@ from pdedsl.settings import Settings
 from pdedsl.storage.folders import CHECKPOINT, own_file, write_whole
 from pdedsl.storage.runs import FORMAT, RECORD, fingerprint, reading, refuse_if_newer
 
-ENGINE_VERSION = 4  # raise it with any change to the types in a `Resumption`, or to what they mean
+ENGINE_VERSION = 5  # raise it with any change to the types in a `Resumption`, or to what they mean
 _MAY_CHANGE = ("tol", "max_time", "stages", "device")
 
 

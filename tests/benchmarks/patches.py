@@ -15,9 +15,9 @@ import torch
 
 import pdedsl
 from pdedsl.engine import Random
+from pdedsl.engine.patches.cells.tree import Tree
 from pdedsl.engine.patches.setting import Setting
-from pdedsl.engine.patches.steady import Plan, laid_out, level_on
-from pdedsl.engine.patches.tree import Tree
+from pdedsl.engine.patches.steady.level import Plan, laid_out, level_on
 from pdedsl.engine.runtime.budget import Budget
 from pdedsl.engine.runtime.threads import sparing_threads
 from pdedsl.lowering import lower

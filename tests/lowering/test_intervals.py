@@ -12,7 +12,7 @@ from pdedsl.lowering.linearity import is_linear
 from pdedsl.lowering.printer import _FUNCTIONS, _RECIPROCALS
 from pdedsl.lowering.source import Function, Module
 from pdedsl.lowering.subformulas import subformulas
-from pdedsl.problem import Formula
+from pdedsl.problem import Formula, Partial
 
 x, y = INPUTS = sympy.symbols("x y", real=True)
 FORMULAS = [
@@ -67,4 +67,4 @@ def test_polynomials_of_low_degree_have_no_subformulas_and_all_else_has():
     ],
 )
 def test_linearity_in_a_field(formula, expected):
-    assert is_linear(Formula((formula,), {y: None})) == expected
+    assert is_linear(Formula((formula,), {y: Partial(0, ())})) == expected

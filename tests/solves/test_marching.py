@@ -25,6 +25,17 @@ KINDS = {
     "exact u = exp(-t)*cos(pi*x); exact p = exp(-t)*cos(pi*x); equation u_t - u_xx + p = manufactured; "
     "equation p_xx = -pi^2*u; initial u = exact; boundary dn(u) = 0; boundary dn(p) = 0; constraint mean(p) = 0",
 }
+SQUARE = "domain (x, y) in [0, 1]^2; time t in [0, 1]; unknown u; "
+IN_STAGES = {
+    "round a hole": "domain (x, y) in [0, 1]^2 - ball([0.5, 0.4], 0.2); time t in [0, 1]; unknown u; "
+    "exact u = sin(x + 2*y)*exp(-t); equation u_t - laplace(u) + u^2 = manufactured; initial u = exact; "
+    "boundary dn(u) + u = manufactured",
+    "a damped wave, backwards": SQUARE + "exact u = sin(pi*x)*sin(pi*y)*cos(5*(t - 1)); "
+    "equation u_tt - laplace(u) - u_t = manufactured; final u = exact; final u_t = 0; boundary u = 0",
+    "a potential with no rate of its own": SQUARE + "unknown p; exact u = exp(-t)*cos(pi*x)*y^2; "
+    "exact p = sin(t)*cos(pi*x); equation u_t - laplace(u) + p = manufactured; equation laplace(p) + u = manufactured; "
+    "initial u = exact; boundary u = exact; boundary dn(p) = 0; constraint mean(p) = 0",
+}
 
 
 def solve(text, **settings):
@@ -36,6 +47,32 @@ def test_it_is_solved_to_its_tolerance(text):
     solution = solve(text, tol=1e-5)
     assert (solution.ansatz.kind, solution.status) == ("patches", "converged")
     assert solution.errors["u"].relative_l2 < max(5 * solution.estimated_error, 1e-11)
+
+
+@pytest.mark.parametrize("text", IN_STAGES.values(), ids=IN_STAGES)
+def test_a_plane_is_marched_in_stages(text):
+    solution = solve(text, tol=1e-3)
+    assert (solution.ansatz.kind, solution.status) == ("patches", "converged")
+    assert max(each.relative_l2 for each in solution.errors.values()) < 5 * solution.estimated_error
+    assert solution.ansatz.series_axis == 2
+
+
+def test_a_start_with_a_curved_edge_keeps_its_mass():
+    text = SQUARE + "equation u_t = laplace(u); initial u = if(x^2 + y^2 < 0.4, 1, 0); boundary dn(u) = 0"
+    assert solve(text.replace("t in [0, 1]", "t in [0, 3]"), tol=0.03)([[0.3, 0.8, 3]]) == pytest.approx(
+        0.1 * math.pi, 1e-3
+    )
+
+
+def test_an_obstacle_is_met_where_it_should_be():
+    solution = solve(
+        "domain x in [0, 2]; time t in [0, 1]; unknown u; let s = max(x - 1.2 + t/2, 0); "
+        "equation min(u_t - u_xx + 1, u) = 0; initial u = 4*(exp(s/2) - 1) - 2*s; boundary u = 4*(exp(s/2) - 1) - 2*s",
+        tol=1e-3,
+    )
+    x = np.linspace(0, 2, 41)
+    s = (x - 0.7).clip(min=0)
+    assert solution(np.stack([x, 1 + 0 * x], 1)).ravel() == pytest.approx(4 * np.expm1(s / 2) - 2 * s, abs=1e-3)
 
 
 def test_stiff_kinetics_agree_with_an_implicit_runge_kutta_method():

@@ -29,6 +29,10 @@ ELL = (
     "domain (x, y) in [-1, 1]^2 - [0, 1]^2; unknown u; exact u = exp(x)*sin(y); "
     "equation laplace(u) = 0; boundary u = exact"
 )
+DRUM = (
+    "domain (x, y) in ball([0, 0], 1); time t in [0, 1]; unknown u; exact u = cos(x - y/2)*cos(t); "
+    "equation u_tt = 0.8*laplace(u); initial u = exact; initial u_t = 0; boundary u = exact"
+)
 
 
 def parse(text):
@@ -108,16 +112,22 @@ def test_what_patches_cannot_do_is_refused_by_name(model, given, cause):
         pdedsl.solve(pdedsl.load(model), network="patches", **given)
 
 
-@pytest.mark.parametrize("model", ["cylinder_flow", "fokker_planck", "wave_velocity", "infer_diffusivity"])
+@pytest.mark.parametrize("model", ["cylinder_flow", "fokker_planck", "wave_velocity", "infer_diffusivity", DRUM])
 def test_every_tensor_is_made_on_the_device_that_was_asked_for(model):
-    problem = pdedsl.load(model)
+    problem = parse(model) if model is DRUM else pdedsl.load(model)
     with torch.device("meta"):
         solution = pdedsl.solve(problem, device="cpu", network="patches", tol=1e-2, allow_failed=True)
     assert solution.ansatz.coefficients.is_cpu
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("model", ["cylinder_flow", "two_materials", "kovasznay", "fokker_planck", "burgers"])
+@pytest.mark.parametrize("model", ["cylinder_flow", "two_materials", "kovasznay", "fokker_planck", "burgers", DRUM])
 def test_a_gpu_gives_six_digits_too(model):
-    solution = pdedsl.solve(pdedsl.load(model), device="cuda", network="patches")
+    solution = pdedsl.solve(parse(model) if model is DRUM else pdedsl.load(model), device="cuda", network="patches")
     assert solution.ansatz.coefficients.is_cuda and max(e.relative_l2 for e in solution.errors.values()) < 1e-6
+
+
+def test_a_resonance_is_found_though_the_solution_is_too_smooth_to_show_it():
+    text = "domain x in [0, 10]; unknown u; equation u_xx + pi^2*u = pi^2*x; boundary u = x"
+    assert pdedsl.solve(parse(text), network="patches", allow_failed=True).status == "failed"
+    assert pdedsl.solve(parse(text.replace("pi^2", "9")), network="patches").status == "converged"

@@ -53,16 +53,23 @@ def gauss_rule(counts: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     return nodes.T, np.prod([weights[index] / 2 for (_, weights), index in zip(rules, grid, strict=True)], 0)
 
 
+def partials_of(channels: Channels, inputs: int) -> tuple[list[Orders], list[list[float]]]:
+    """The partial derivatives in the channels, and the weight of each in each. Those that nothing reads get none."""
+    return _partials_of(channels.all, channels.read, inputs)
+
+
 @cache
-def partials_of(channels: tuple, inputs: int) -> tuple[list[Orders], list[list[float]]]:
-    """The partial derivatives in some channels, and the weight of each in each channel."""
-    weights = [{tuple(map(axes.count, range(inputs))): weight for weight, axes in channel} for channel in channels]
+def _partials_of(channels: tuple, read: frozenset, inputs: int) -> tuple[list[Orders], list[list[float]]]:
+    weights = [
+        {tuple(map(axes.count, range(inputs))): weight for weight, axes in channel if channel in read}
+        for channel in channels
+    ]
     partials = sorted(set().union(*weights))
     return partials, [[channel.get(partial, 0.0) for partial in partials] for channel in weights]
 
 
 def mixing(channels: Channels, like: Tensor, inputs: int) -> tuple[list[Orders], Tensor]:
-    partials, weights = partials_of(channels.all, inputs)
+    partials, weights = partials_of(channels, inputs)
     return partials, like.new_tensor(weights)
 
 

@@ -14,13 +14,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from pdedsl.engine.ansatz.legendre import mixing, tabulated
+from pdedsl.engine.ansatz.legendre import Orders, mixing, tabulated
 from pdedsl.engine.runtime.hardware import hardware_of
 from pdedsl.engine.terms import Expression
 from pdedsl.problem.geometry.arrays import is_traced
 
 KIND = "patches"
-_LIMITS = {"depth": 2000, "most_cells": 1000, "degree": 100}
+_LIMITS = {"depth": 2000, "most_cells": 1000, "degree": 100, "series_axis": 100}
 _LEVELS_AT_ONCE = 8
 # In parts of the domain: how far to look for a cell from a point whose own box has none, as on the boundary.
 _NUDGES = 1e-13, 1e-9, 3e-5, 3e-3
@@ -47,6 +47,8 @@ class Patches:
     depth: int
     most_cells: int  # in one box
     degree: int  # the highest
+    # With several times as many coefficients as polynomials, each is multiplied by a series along this axis.
+    series_axis: int = 0
 
     @property
     def size(self) -> int:
@@ -96,11 +98,27 @@ class Patches:
     def jet(self, expression: Expression, points: Tensor) -> Tensor:
         cells = self.cells_at(points.detach(), self.materials_at(expression, points.detach()))
         partials, weights = mixing(expression.channels, points, len(self.exponents))
-        low, high, coefficients = self.low[cells], self.high[cells], self.coefficients[cells]
-        tables = tabulated(self.exponents, self.degree, (2 * points - low - high) / (high - low), partials)
+        low, high = self.low[cells], self.high[cells]
         rates = ((2 / (high - low)) ** points.new_tensor(partials)[:, None]).prod(-1, keepdim=True)
-        values = torch.stack([(coefficients * table[:, None]).sum(-1) for table in tables]) * rates
+        local = (2 * points - low - high) / (high - low)
+        values = self._values(self.coefficients.index_select(0, cells), local, partials) * rates
         return with_constants(torch.tensordot(weights, values, 1), self.constants())
+
+    def _values(self, coefficients: Tensor, local: Tensor, partials: Sequence[Orders]) -> Tensor:
+        """(partial, point, field)"""
+        terms, axis = coefficients.shape[2] // self.exponents.shape[1], self.series_axis
+        if terms == 1:
+            tables = tabulated(self.exponents, self.degree, local, partials)
+            return torch.stack([(coefficients * table[:, None]).sum(-1) for table in tables])
+        across = [(*partial[:axis], 0, *partial[axis + 1 :]) for partial in partials]
+        tables = tabulated(self.exponents, self.degree, local, across)
+        sums = coefficients.unflatten(2, (terms, -1)).flatten(1, 2) @ torch.stack(tables, 1).mT
+        degrees, along = (
+            torch.arange(terms, device=local.device)[None],
+            [partial[axis : axis + 1] for partial in partials],
+        )
+        series = torch.stack(tabulated(degrees, terms - 1, local[:, axis : axis + 1], along))
+        return (sums.permute(2, 0, 1).unflatten(2, (-1, terms)) * series[:, :, None]).sum(-1)
 
     def materials_at(self, expression: Expression, points: Tensor) -> Tensor:
         levels = expression.features(points)[0, :, points.shape[1] :] if len(self.codes) else points[:, :0]

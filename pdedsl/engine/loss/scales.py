@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from pdedsl.engine.loss.residuals import Points, field_gradients
 from pdedsl.engine.runtime.random_numbers import Random
@@ -32,6 +31,7 @@ class _Scaling:
     newton_steps: int = 200
     newton_tolerance: float = 1e-4
     probes: int = 32  # random changes of the fields, whose effect on a term is averaged
+    trace: float = 1e-3  # of a field's size
     most_over_measured: float = 30  # times the size in a table, that a guessed constant may make a field
 
 
@@ -142,8 +142,13 @@ def field_sizes(
     """How far each field must move from its offset to balance the data, or else the other fields."""
     probes = [_Probe(*given, offset, random) for given in zip(system.terms, points, lengths, strict=True)]
     sizes = torch.zeros_like(offset)
+    claims = [torch.stack([each.balancing(u, each.forcing) for u in range(system.unknowns)], 1) for each in probes]
+    alone = torch.cat([each * ((each > 0).sum(1, keepdim=True) == 1) for each in claims]).amax(0)
+    # What a trace of one field accounts for, as the far tail of a peak does, says nothing of another's size.
+    is_trace = [((each > 0) & (each < _SCALING.trace * alone)).any(1, keepdim=True) & (alone > 0) for each in claims]
+    claims = [each.where(~slight, 0) for each, slight in zip(claims, is_trace, strict=True)]
     for unknown in range(system.unknowns):
-        by_term = torch.stack([pad(probe.balancing(unknown, probe.forcing), (0, 1)).max() for probe in probes])
+        by_term = torch.stack([each[:, unknown].max() for each in claims])
         measured = by_term.where(by_term.new_tensor([term.measured for term in system.terms]).bool(), 0).max()
         # A term with a constant to infer is only as right as the guess, which the measurements may belie.
         is_belied = system.guesses and 0 < _SCALING.most_over_measured * measured < by_term.max()
@@ -154,7 +159,7 @@ def field_sizes(
         drives = [probe.response(sizes[None])[0] for probe in probes]
         for unknown in missing:
             balances = torch.cat([probe.balancing(unknown, drive) for probe, drive in zip(probes, drives, strict=True)])
-            sizes[unknown] = balances.max() if len(balances) else 0
+            sizes[unknown] = balances.max()
         if not sizes[missing].any():
             break
     return torch.where(sizes > 0, sizes, torch.where(offset != 0, offset.abs(), 1))
@@ -189,7 +194,7 @@ class _Probe:
         return (values.unflatten(0, (len(sizes), -1)) - self._at_guess).abs().nanmean(1)
 
     def balancing(self, unknown: int, drive: Tensor) -> Tensor:
-        """For each driven component that reads the field, the size at which its response reaches the drive."""
+        """For each component, the size of the field at which its response reaches the drive, or else zero."""
         decades = 150 if drive.dtype == torch.float64 else 36
         exponents = torch.arange(-decades, decades + 1, device=drive.device, dtype=drive.dtype)
         sizes = drive.new_zeros(len(exponents), len(self._offset))
@@ -202,4 +207,4 @@ class _Probe:
         upper, lower = response.gather(0, first)[0], response.gather(0, (first - 1).clamp(min=0))[0]
         # Between two decades the response is close to a power law.
         overshoot = ((upper / drive).log() / (upper / lower).log()).nan_to_num(0, 0, 0)
-        return (10 ** (exponents[first[0]] - overshoot))[(drive > 0) & reached.any(0)]
+        return (10 ** (exponents[first[0]] - overshoot)).where((drive > 0) & reached.any(0), 0)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from pdedsl.engine.optimisers.elimination import Elimination, Fronts
 from pdedsl.engine.runtime.threads import side_by_side
@@ -117,16 +118,19 @@ class BlockMatrix:
     values: Tensor  # (slot, column)
 
     def times(self, vector: Tensor) -> Tensor:
-        """From (block, column) to rows."""
-        parts = [(vector[stack.blocks, None] @ part.mT).flatten() for stack, part in self.pattern.stacked(self.values)]
-        return vector.new_zeros(self.pattern.row_count + 1).index_add_(0, self.pattern.rows, torch.cat(parts))[:-1]
+        """From (block, column) to (row,), or for several sides at once from (block, side, column) to (side, row)."""
+        pattern, sides = self.pattern, vector.reshape(len(vector), -1, vector.shape[-1])
+        parts = [(part @ sides[stack.blocks].mT).flatten(0, 1).T for stack, part in pattern.stacked(self.values)]
+        rows = vector.new_zeros(sides.shape[1], pattern.row_count + 1).index_add_(1, pattern.rows, torch.cat(parts, 1))
+        return rows[:, :-1].view(*vector.shape[1:-1], -1)
 
     def pulled_back(self, rows: Tensor) -> Tensor:
-        pattern = self.pattern
-        vector, by_slot = rows.new_empty(pattern.block_count, pattern.width), torch.cat([rows, rows[:1]])[pattern.rows]
-        for (stack, part), (_, own) in zip(pattern.stacked(self.values), pattern.stacked(by_slot), strict=True):
-            vector[stack.blocks] = (own[:, None] @ part)[:, 0]
-        return vector
+        pattern, sides = self.pattern, rows.view(-1, rows.shape[-1])
+        vector, by_slot = rows.new_empty(pattern.block_count, len(sides), pattern.width), pad(sides, (0, 1)).T
+        each = zip(pattern.stacked(self.values), pattern.stacked(by_slot.index_select(0, pattern.rows)), strict=True)
+        for (stack, part), (_, own) in each:
+            vector[stack.blocks] = own.mT @ part
+        return vector.view(len(vector), *rows.shape[:-1], -1)
 
 
 class _BlockQR(NamedTuple):
@@ -197,23 +201,22 @@ class BlockFactor:
         pattern, elements = matrix.pattern, dict[int, Tensor]()
         for blocks, own in zip((stack.blocks.tolist() for stack in pattern.stacks), stacks, strict=True):
             elements.update(zip(blocks, own.elements([pattern.join_counts[block] for block in blocks]), strict=True))
-        ordered = [elements[block] for block in range(pattern.block_count)]
-        return BlockFactor(matrix, columns, stacks, pattern.elimination.factored(ordered, stacks[0].roots is not None))
+        return BlockFactor(matrix, columns, stacks, pattern.elimination.factored(elements, stacks[0].roots is not None))
 
     def inverse(self, vector: Tensor) -> Tensor:
-        """Nearly that of the normal matrix, times (block, column)."""
-        pattern, own = self.matrix.pattern, vector[:, self.columns]
-        right, parts = vector.new_zeros(pattern.multiplier_count + 1, 1), []
+        """Nearly that of the normal matrix, times (block, column) or (block, side, column)."""
+        pattern, own = self.matrix.pattern, vector.reshape(len(vector), -1, vector.shape[-1])[..., self.columns]
+        right, parts = vector.new_zeros(own.shape[1], pattern.multiplier_count + 1), []
         each = zip(pattern.stacked(pattern.multipliers), self.stacks, strict=True)
         for (stack, multipliers), (triangle, trace, _) in each:
-            half = torch.linalg.solve_triangular(triangle, own[stack.blocks, None], upper=True, left=False)
+            half = torch.linalg.solve_triangular(triangle.mT, own[stack.blocks].mT, upper=False)
             parts.append((stack, multipliers[:, : stack.joins], triangle, trace, half))
-            right.index_add_(0, parts[-1][1].flatten(), (half @ trace.mT).view(-1, 1))
-        solved = self.fronts.solve(right)[:, 0]
+            right.index_add_(1, parts[-1][1].flatten(), (trace @ half).flatten(0, 1).T)
+        solved = self.fronts.solve(right).T
         for stack, multipliers, triangle, trace, half in parts:
-            half = half.baddbmm_(solved[multipliers][:, None], trace).mT
-            own[stack.blocks] = torch.linalg.solve_triangular(triangle, half, upper=True)[..., 0]
-        return torch.zeros_like(vector).index_copy_(1, self.columns, own)
+            half = half.mT.baddbmm(solved[multipliers].mT, trace).mT
+            own[stack.blocks] = torch.linalg.solve_triangular(triangle, half, upper=True).mT
+        return torch.zeros_like(vector).index_copy_(-1, self.columns, own.view(*vector.shape[:-1], -1))
 
     def solve(self, rows: Tensor, reduction: float, most: int) -> tuple[Tensor, int]:
         """The least-squares solution, and how many times the factor was applied: over `most` if it did not converge.
@@ -222,10 +225,10 @@ class BlockFactor:
         """
         left, gradient = rows.clone(), self.matrix.pulled_back(rows)
         solution, direction = torch.zeros_like(gradient), self.inverse(gradient)
-        decrement, goal = float((direction * gradient).sum()), reduction**2 * float(rows @ rows)
+        decrement, goal = float((direction * gradient).sum()), reduction**2 * _squared(rows)
         for iteration in range(1, most + 2):
             change = self.matrix.times(direction)
-            if not (length := decrement / max(float(change @ change), 1e-300)) > 0:
+            if not (length := decrement / max(_squared(change), 1e-300)) > 0:
                 break
             solution.add_(direction, alpha=length)
             left.sub_(change, alpha=length)
@@ -235,7 +238,11 @@ class BlockFactor:
             gradient = self.matrix.pulled_back(left)
             descent = self.inverse(gradient)
             before, decrement = decrement, float((descent * gradient).sum())
-            if not decrement > max(goal, 1e-10 * float(left @ left)):
+            if not decrement > max(goal, 1e-10 * _squared(left)):
                 return solution, min(most, iteration + 1)
             direction = descent.add_(direction, alpha=decrement / before)
         return solution, iteration
+
+
+def _squared(rows: Tensor) -> float:
+    return float(rows.square().sum())

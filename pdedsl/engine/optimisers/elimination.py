@@ -65,11 +65,11 @@ class Elimination:
             largest = max(largest, 3 * (s + r) ** 2)
         return Elimination(merges, flops, entries + largest)
 
-    def factored(self, matrices: Sequence[Tensor], are_roots: bool) -> "Fronts":
-        """Given roots Z of the elements ZᵀZ, it merges by QR: some times the cost, and twice the digits."""
+    def factored(self, held: dict[int, Tensor], are_roots: bool) -> "Fronts":
+        """It uses the elements up. Given roots Z of ZᵀZ, it merges by QR: some times the cost, and twice the digits."""
         eliminated = _eliminated_by_qr if are_roots else _eliminated
-        held, triangles, panels = dict(enumerate(matrices)), [], []
-        for joint, merge in enumerate(self.merges, len(matrices)):
+        triangles, panels = [], []
+        for joint, merge in enumerate(self.merges, len(held)):
             with all_threads(len(merge.shared) + len(merge.boundary) > _THREADED):
                 triangle, panel, held[joint] = eliminated(merge, *(held.pop(cluster) for cluster in merge.clusters))
             triangles.append(triangle)
@@ -127,12 +127,13 @@ class Fronts:
     panels: Sequence[Tensor]
 
     def solve(self, right: Tensor) -> Tensor:
-        """In place, for a column."""
+        """In place, for (side, unknown)."""
         steps, halves = list(zip(self.merges, self.triangles, self.panels, strict=True)), []
         for merge, triangle, panel in steps:
-            halves.append(torch.linalg.solve_triangular(triangle, right.index_select(0, merge.shared), upper=False))
-            right.index_add_(0, merge.boundary, panel.T @ halves[-1], alpha=-1)
+            half = torch.linalg.solve_triangular(triangle, right.index_select(1, merge.shared).T, upper=False).T
+            halves.append(half)
+            right.index_add_(1, merge.boundary, (panel.T @ half.T).T.neg_())  # `alpha` takes a far slower path
         for (merge, triangle, panel), half in zip(reversed(steps), reversed(halves), strict=True):
-            half.addmm_(panel, right.index_select(0, merge.boundary), alpha=-1)
-            right.index_copy_(0, merge.shared, torch.linalg.solve_triangular(triangle.T, half, upper=True))
+            half.addmm_(right.index_select(1, merge.boundary), panel.T, alpha=-1)
+            right.index_copy_(1, merge.shared, torch.linalg.solve_triangular(triangle.T, half.T, upper=True).T)
         return right

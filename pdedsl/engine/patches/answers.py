@@ -18,6 +18,7 @@ class _Tuning:
     least_work: float = 1e12  # about half a minute, once the error is under `enough`
     enough: float = 1e-6
     growth: float = 1.5  # of the work, for each digit that is missing
+    useful: float = 2  # missing digits, beyond which each counts twice
     most_work: float = 1.5e13
     meaningful: float = 0.1  # an error under which an estimate can be held against what came next
     rounding: float = 1e-7  # one under which a finer mesh may well be worse
@@ -58,7 +59,8 @@ class Answer:
     def allowance(self, settings: Settings) -> float:
         """Effort follows need."""
         missing = math.log10(min(1, max(self.error, _TUNING.enough)) / _TUNING.enough)
-        usual = min(_TUNING.most_work, _TUNING.least_work * _TUNING.growth**missing)
+        gain = _TUNING.growth ** (missing + max(0, missing - _TUNING.useful))
+        usual = min(_TUNING.most_work, _TUNING.least_work * gain)
         return allowance_for(usual, settings.tol, settings.max_time)
 
     def after(self, earlier: "Answer | None", setting: Setting, most_trust: float = 1) -> "Answer":

@@ -13,9 +13,9 @@ from torch import Tensor
 from pdedsl.engine.ansatz.legendre import DEGREES_IN_TAIL, partials_of
 from pdedsl.engine.ansatz.patches import Patches
 from pdedsl.engine.loss.residuals import field_gradients
-from pdedsl.engine.patches.groups import Kind
-from pdedsl.engine.patches.linearisation import Linearisation
-from pdedsl.engine.patches.weights import responses
+from pdedsl.engine.patches.rows.groups import Kind
+from pdedsl.engine.patches.rows.linearisation import Linearisation
+from pdedsl.engine.patches.rows.weights import responses
 from pdedsl.engine.sampling.validation import Validation
 
 
@@ -39,6 +39,7 @@ _TUNING = _Tuning()
 @dataclass(frozen=True)
 class Indicators:
     error: Tensor  # coefficients of a function that is like the error, and at least as large
+    share: float  # of the lower solution's error, that this is
     ratio: float  # of the residual to that of the lower solution
     # By cell, in the units of the fields' sizes.
     defects: Tensor  # the root of the loss
@@ -54,7 +55,10 @@ class Indicators:
         return (self.spreads < _TUNING.concentrated) | (self.centres.abs() > 2 * _TUNING.concentrated)
 
 
-def indicators_of(at: Linearisation, patches: Patches, fresh: Sequence[Validation]) -> Indicators:
+def indicators_of(
+    at: Linearisation, patches: Patches, fresh: Sequence[Validation], window: tuple[Patches, Tensor] | None = None
+) -> Indicators:
+    """For a stage, `window` has the fields at all times, and by cell the residual to be expected between stages."""
     collocation, coefficients = at.collocation, patches.coefficients
     pointwise = at.pointwise(coefficients)
     residual, tail = at.weighted(pointwise), coefficients.clone()
@@ -80,9 +84,10 @@ def indicators_of(at: Linearisation, patches: Patches, fresh: Sequence[Validatio
             peaks.scatter_reduce_(0, side.cells, local.amax(1).sqrt(), "amax")
     centres, second = (sums[:, 1:] / sums[:, :1]).nan_to_num(0).split(inputs, 1)
     spreads, unseen = (second - centres.square()).clamp(min=0).sqrt(), torch.zeros_like(peaks)
-    defects, tails = sums[:, 0].sqrt(), _tails(at, coefficients)
+    defects, tails = sums[:, 0].sqrt(), tails_of(at, coefficients)
+    whole, between = window or (patches, 0)
     for validation in fresh:
-        cells, places, masses = _unseen(at, patches, validation, peaks)
+        cells, places, masses = _unseen(at, whole, validation, peaks + between)
         if len(cells):
             mass = torch.zeros_like(unseen).index_add_(0, cells, masses)
             centre = torch.zeros_like(centres).index_add_(0, cells, masses[:, None] * places) / mass[:, None]
@@ -96,7 +101,7 @@ def indicators_of(at: Linearisation, patches: Patches, fresh: Sequence[Validatio
             spreads[leads] = widest[leads].where(is_read > 0, 1)
             centres[leads] *= (is_read * (widest < _TUNING.concentrated))[leads]
             unseen += mass
-    return Indicators(share * difference, ratio, defects, unseen, _shadows(at, defects), tails, centres, spreads)
+    return Indicators(share * difference, share, ratio, defects, unseen, _shadows(at, defects), tails, centres, spreads)
 
 
 def _shadows(at: Linearisation, defects: Tensor) -> Tensor:
@@ -116,14 +121,14 @@ def _own_coordinates(patches: Patches, cells: Tensor, points: Tensor) -> Tensor:
     return ((2 * points - low - high) / (high - low)).clamp(-1, 1)
 
 
-def _tails(at: Linearisation, coefficients: Tensor) -> Tensor:
+def tails_of(at: Linearisation, coefficients: Tensor) -> Tensor:
     """The size of the two highest degrees along each axis, which counts more where the equations differentiate more."""
     collocation = at.collocation
     last = coefficients.new_tensor(collocation.basis.degrees)[:, None] - DEGREES_IN_TAIL
     scaled = coefficients / at.weights.local_sizes[..., None]
-    parts = (collocation.mean_squares(scaled * is_last) for is_last in collocation.blank.exponents > last)
+    parts = (collocation.mean_squares(scaled * is_last) for is_last in collocation.blank.exponents > last.clamp(min=0))
     orders = coefficients.new_tensor(collocation.mesh.rays.structure.orders).amax(0)
-    return torch.stack([part.sum(1).sqrt() for part in parts], 1) * last.T ** (_TUNING.roughening * orders)
+    return torch.stack([part.sum(1).sqrt() for part in parts], 1) * last.T.abs() ** (_TUNING.roughening * orders)
 
 
 def _unseen(at: Linearisation, patches: Patches, validation: Validation, peaks: Tensor) -> tuple[Tensor, ...]:
@@ -131,15 +136,20 @@ def _unseen(at: Linearisation, patches: Patches, validation: Validation, peaks: 
     term, system, tree = validation.term, at.collocation.system, at.collocation.mesh.tree
     points, data = validation.points.sites[:, 0], validation.points.data[:, 0]
     low, high, whole = (points.new_tensor(each) for each in (tree.low[0], tree.high[0], system.high))
+    if system.arrow:
+        low[system.space], high[system.space] = patches.low[0, system.space], patches.high[0, system.space]
     chosen = ((points >= low) & (points <= high)).all(1).nonzero()[:, 0]
     if not len(chosen):
         return chosen, points[:0], peaks[:0]
     points, data, expression = points[chosen], data[chosen], term.expression
+    cells = patches.cells_at(points, patches.materials_at(expression, points))
+    if term.has_branches:
+        normals = validation.draw.normals
+        data = at.collocation.data_of(term, points, None if normals is None else normals[chosen], cells)[:, 0]
     jets = [patches.jet(expression, part) for part in points.split(patches.chunk_length(expression))]
     values, gradients = field_gradients(expression, torch.cat(jets, 1), data)
-    partials, weights = map(points.new_tensor, partials_of(expression.channels.all, points.shape[1]))
+    partials, weights = map(points.new_tensor, partials_of(expression.channels, points.shape[1]))
     magnitudes = (torch.stack(gradients).permute(2, 0, 3, 1) @ weights).abs()
-    cells = patches.cells_at(points, patches.materials_at(expression, points))
     local = responses(magnitudes, partials, at.weights.lengths[cells], at.weights.local_sizes[cells]).sum(2)
     extent = (whole - points.new_tensor(system.low))[None] / 2
     distant = responses(magnitudes, partials, extent, at.sizes[None]).sum(2)

@@ -17,12 +17,12 @@ from pdedsl.engine.estimate.residual_norms import ResidualNorms, norms_of
 from pdedsl.engine.estimate.status import FAILING_ESTIMATE, Evidence
 from pdedsl.engine.estimate.viscosity import inadmissible_kink
 from pdedsl.engine.patches.answers import MOST_WORK, Answer
+from pdedsl.engine.patches.cells.structure import Structure
 from pdedsl.engine.patches.inverse.assimilation import Assimilation
 from pdedsl.engine.patches.inverse.inversion import INCOMPLETE, Inversion
-from pdedsl.engine.patches.levels import UNSETTLED, Levels
-from pdedsl.engine.patches.passes import Marches, Passes
+from pdedsl.engine.patches.marching.passes import Marches, Passes
 from pdedsl.engine.patches.setting import Setting
-from pdedsl.engine.patches.structure import Structure
+from pdedsl.engine.patches.steady.levels import UNSETTLED, Levels
 from pdedsl.engine.runtime.budget import Budget
 from pdedsl.engine.runtime.random_numbers import Random
 from pdedsl.engine.runtime.ranks import ALONE
@@ -78,6 +78,7 @@ class PatchLoop:
             self._answers = self._method.answers(best.patches if best else start)
         self._earlier_steps -= self._method.steps
         self._checked: tuple[Answer, Evidence] | None = None
+        self._measured: tuple[Patches, ResidualNorms] | None = None
 
     def stages(self) -> Iterator[Snapshot]:
         while True:
@@ -153,8 +154,11 @@ class PatchLoop:
         return is_ill_posed(setting.system, patches, setting.validations, setting.scales, self._random)
 
     def _norms(self, patches: Patches) -> ResidualNorms:
-        initial = self._setting.validations
-        return norms_of(self._setting.system, initial, [each.under(patches, ALONE) for each in initial], patches)
+        if not self._measured or self._measured[0] is not patches:
+            initial = self._setting.validations
+            under = [each.under(patches, ALONE) for each in initial]
+            self._measured = patches, norms_of(self._setting.system, initial, under, patches)
+        return self._measured[1]
 
     def _evidence(self, answer: Answer) -> Evidence:
         if self._checked and self._checked[0] is answer:

@@ -7,10 +7,10 @@ import numpy as np
 from torch import Tensor
 
 from pdedsl.engine.ansatz.legendre import Basis
-from pdedsl.engine.patches.collocation import Collocation
-from pdedsl.engine.patches.groups import Group, Kind
-from pdedsl.engine.patches.mesh import Mesh
-from pdedsl.engine.patches.surfaces import blocked
+from pdedsl.engine.patches.cells.mesh import Mesh
+from pdedsl.engine.patches.cells.surfaces import blocked
+from pdedsl.engine.patches.rows.collocation import Collocation
+from pdedsl.engine.patches.rows.groups import Group, Kind
 from pdedsl.engine.sampling.validation import Validation
 from pdedsl.engine.terms import System
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pdedsl.engine.patches.cells.mesh import FINEST, Mesh
+from pdedsl.engine.patches.cells.rays import OUTSIDE, Rays
+from pdedsl.engine.patches.cells.tree import Tree
 from pdedsl.engine.patches.indicators import Indicators
-from pdedsl.engine.patches.mesh import FINEST, Mesh
-from pdedsl.engine.patches.rays import OUTSIDE, Rays
-from pdedsl.engine.patches.tree import Tree
 
 
 @dataclass(frozen=True)

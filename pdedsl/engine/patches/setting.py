@@ -8,8 +8,8 @@ from torch import Tensor
 
 from pdedsl.engine.loss.scales import Scales, field_offsets, field_sizes
 from pdedsl.engine.optimisers.newton import Newton
-from pdedsl.engine.patches.rays import Rays
-from pdedsl.engine.patches.structure import Structure
+from pdedsl.engine.patches.cells.rays import Rays
+from pdedsl.engine.patches.cells.structure import Structure
 from pdedsl.engine.runtime.budget import Budget
 from pdedsl.engine.runtime.random_numbers import Random
 from pdedsl.engine.sampling.narrow.features import NarrowFeatures, narrow_features

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from pdedsl.engine.ansatz.patches import Patches
 from pdedsl.engine.optimisers.newton import Newton
-from pdedsl.engine.patches.collocation import Collocation
 from pdedsl.engine.patches.indicators import Indicators, indicators_of
-from pdedsl.engine.patches.linearisation import Layout, Linearisation
+from pdedsl.engine.patches.rows.collocation import Collocation
+from pdedsl.engine.patches.rows.linearisation import Layout, Linearisation
 from pdedsl.engine.patches.setting import Setting
 from pdedsl.engine.sampling.validation import Validation
 

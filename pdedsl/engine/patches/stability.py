@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from pdedsl.engine.estimate.records import Amplification
-from pdedsl.engine.patches.linearisation import Linearisation
+from pdedsl.engine.patches.rows.linearisation import Linearisation
 
 _ITERATIONS = 2
 _LARGE, _SINGULAR = 1e5, 1e10  # constants

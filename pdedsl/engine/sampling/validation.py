@@ -26,7 +26,7 @@ def points_of(system: System, term: Term, draw: Draw) -> Points:
 
 
 def points_at(
-    system: System, term: Term, points: Tensor, normals: Tensor | None, measured: Tensor | None = None
+    system: System, term: Term, points: Tensor, normals: Tensor | None, measured: Tensor | None = None, **more: Tensor
 ) -> Points:
     """The sites that the term's reduction reads for each point, with the data there."""
     count, shares = term.site_count, None
@@ -43,11 +43,13 @@ def points_at(
             nodes = points.new_tensor(rule.nodes).repeat(len(points), 1)
             shares = points.new_tensor(rule.shares).repeat(len(points))
             points = torch.cat([nodes, points[:, system.space :].repeat_interleave(count, 0)], 1)
-    data = term.expression.data(points, normals, measured, shares)
+    data = term.expression.data(points, normals, measured, shares, **more)
     if not term.rules and not data.isfinite().all():
         # A formula such as x*log(x) has a limit on the boundary, but no value there.
         inward = ((low + high) / 2 - points).sign() if normals is None else -normals
-        data = torch.where(data.isfinite(), data, term.expression.data(points + gap * inward, normals, measured))
+        data = torch.where(
+            data.isfinite(), data, term.expression.data(points + gap * inward, normals, measured, **more)
+        )
     return Points(points.unflatten(0, (-1, count)), data.unflatten(0, (-1, count)))
 
 

@@ -132,7 +132,8 @@ class Channels:
     """The channels that a residual reads, with the lower ones that the chain rule needs to carry them."""
 
     def __init__(self, read: Iterable[Channel]) -> None:
-        carried = {partial_channel(()), *read}
+        self.read = frozenset({partial_channel(()), *read})
+        carried = set(self.read)
         for axes in {axes for channel in carried for _, axes in channel}:
             carried.update(partial_channel(part) for size in range(len(axes)) for part in combinations(axes, size))
         self.all = tuple(sorted(carried, key=lambda channel: (channel_order(channel), channel)))

@@ -10,7 +10,7 @@ from sympy.logic.boolalg import Boolean
 
 from pdedsl.language.symbolic import algebra
 from pdedsl.language.symbolic.algebra import symbols_in
-from pdedsl.problem import OnBoundary, Problem
+from pdedsl.problem import AtTime, OnBoundary, Problem
 
 _MOST_INPUTS = 4
 
@@ -50,6 +50,18 @@ def switch_levels(problem: Problem) -> tuple[sympy.Expr, ...]:
     if len(problem.inputs) > _MOST_INPUTS:
         formulas = [formula for formula in formulas if problem.time in symbols_in(formula)]
     return tuple(dict.fromkeys(switch.level for formula in formulas for switch in switches(formula)))
+
+
+def start_levels(problem: Problem) -> tuple[sympy.Expr, ...]:
+    return tuple(
+        dict.fromkeys(
+            switch.level.xreplace({problem.time: term.place.time})
+            for term in problem.terms
+            if isinstance(term.place, AtTime) and len(problem.inputs) <= _MOST_INPUTS
+            for side in term.left + term.right
+            for switch in switches(sympy.sympify(side))
+        )
+    )
 
 
 def jump_levels(expression: sympy.Basic) -> list[sympy.Expr]:

@@ -8,12 +8,12 @@ import torch
 
 import pdedsl
 from pdedsl.engine.ansatz.legendre import Basis
-from pdedsl.engine.patches.collocation import Collocation
-from pdedsl.engine.patches.groups import Kind
-from pdedsl.engine.patches.mesh import Mesh
-from pdedsl.engine.patches.rays import Rays
+from pdedsl.engine.patches.cells.mesh import Mesh
+from pdedsl.engine.patches.cells.rays import Rays
+from pdedsl.engine.patches.cells.tree import Tree
 from pdedsl.engine.patches.refinement import first_tree
-from pdedsl.engine.patches.tree import Tree
+from pdedsl.engine.patches.rows.collocation import Collocation
+from pdedsl.engine.patches.rows.groups import Kind
 from pdedsl.lowering import lower
 from pdedsl.lowering.structure import patch_features, structure_of
 

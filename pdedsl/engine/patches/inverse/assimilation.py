@@ -16,13 +16,13 @@ from pdedsl.engine.ansatz.legendre import DEGREES_IN_TAIL
 from pdedsl.engine.balancing.noise import NOISY, looks_like_noise, noise_of
 from pdedsl.engine.estimate.regression import Fit, is_mostly_noise
 from pdedsl.engine.patches.answers import Answer, Misfit
-from pdedsl.engine.patches.collocation import Collocation
 from pdedsl.engine.patches.inverse.gaps import gap_in
 from pdedsl.engine.patches.inverse.tables import Tables
-from pdedsl.engine.patches.levels import STALLED, UNSETTLED, Levels
-from pdedsl.engine.patches.linearisation import Layout, Linearisation
+from pdedsl.engine.patches.rows.collocation import Collocation
+from pdedsl.engine.patches.rows.linearisation import Layout, Linearisation
 from pdedsl.engine.patches.setting import Setting
-from pdedsl.engine.patches.steady import Level, Plan, raised
+from pdedsl.engine.patches.steady.level import Level, Plan, raised
+from pdedsl.engine.patches.steady.levels import STALLED, UNSETTLED, Levels
 from pdedsl.engine.runtime.random_numbers import Random
 from pdedsl.engine.terms import Term
 from pdedsl.settings import Settings

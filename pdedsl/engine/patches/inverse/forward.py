@@ -17,10 +17,10 @@ from pdedsl.engine.loss.residuals import evaluate
 from pdedsl.engine.patches.answers import MOST_WORK, Answer
 from pdedsl.engine.patches.inverse.binding import bound, varied
 from pdedsl.engine.patches.inverse.tables import Tables, progress_at
-from pdedsl.engine.patches.levels import Levels
-from pdedsl.engine.patches.marching import March, Marcher
-from pdedsl.engine.patches.passes import Marches, Passes
+from pdedsl.engine.patches.marching.marcher import March, Marcher
+from pdedsl.engine.patches.marching.passes import Marches, Passes
 from pdedsl.engine.patches.setting import Setting
+from pdedsl.engine.patches.steady.levels import Levels
 from pdedsl.engine.runtime.budget import OUT_OF_TIME, Budget
 from pdedsl.engine.runtime.hardware import hardware_of
 from pdedsl.engine.runtime.random_numbers import Random

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdedsl.engine.patches.structure import Structure
+from pdedsl.engine.patches.cells.structure import Structure
 from pdedsl.engine.terms import System
 from pdedsl.problem.geometry import Ball, Polygon, Product, Shape, atoms_within, crossings, reentrant_corners
 from pdedsl.problem.geometry.patches import face_planes

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pdedsl.engine.ansatz.legendre import gauss_rule
-from pdedsl.engine.patches.rays import OUTSIDE, Rays, Segments
+from pdedsl.engine.patches.cells.rays import OUTSIDE, Rays, Segments
 
 _PROBES = np.sin(np.linspace(0, np.pi / 2, 7)) ** 2  # across a box, edges included
 _THINNEST = 30  # gaps

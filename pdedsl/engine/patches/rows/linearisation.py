@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from pdedsl.engine.optimisers.block_sparse import BlockFactor, BlockMatrix, Pattern
-from pdedsl.engine.patches.collocation import Collocation
-from pdedsl.engine.patches.groups import Group, Kind, Side
-from pdedsl.engine.patches.weights import Weight, Weights
+from pdedsl.engine.patches.rows.collocation import Collocation
+from pdedsl.engine.patches.rows.groups import Group, Kind, Side
+from pdedsl.engine.patches.rows.weights import Weight, Weights
 from pdedsl.engine.runtime.budget import Budget
 
 _CHUNK_ENTRIES = 400_000
@@ -20,6 +20,7 @@ _EASY_PASSES, _MOST_PASSES = 10, 40  # of conjugate gradients; more than the fir
 _CAREFUL_BLOCKS, _CAREFUL_MERGES = 2.5, 8  # times the cost
 # In the units of a budget: for an operation of a QR factorisation or a merge, an entry that is read, and a small call.
 _QR, _MERGE, _ENTRY, _CALL = 2.5, 1.0, 60, 3e5
+_FURTHER_SIDE = 0.2  # of a pass, for each right-hand side beyond the first
 
 
 class Layout:
@@ -116,12 +117,15 @@ class Linearisation:
         self._budget.spent += self.layout.merge_cost
         return self.factor.leading(self.layout.head)
 
+    def suits(self, sizes: Tensor) -> bool:
+        """Whether fields of those sizes would weight the rows much alike."""
+        ratios = sizes / self.sizes
+        return bool(ratios.max() < 10 * ratios.min())
+
     def takes_over(self, collocation: Collocation, coefficients: Tensor, sizes: Tensor) -> bool:
         """Moves to the same rows in a later window, if the Jacobian is the same there."""
-        ratios, before = sizes / self.sizes, self.collocation
-        is_alike = ratios.max() < 10 * ratios.min() and np.allclose(
-            collocation.mesh.widths, before.mesh.widths, 1e-11, 0
-        )
+        before = self.collocation
+        is_alike = self.suits(sizes) and np.allclose(collocation.mesh.widths, before.mesh.widths, 1e-11, 0)
         if not is_alike or collocation.groups[0].sides[0].tables is not before.groups[0].sides[0].tables:
             return False
         pairs = zip(chain(*_slopes(collocation, coefficients)), chain(*self._slopes), strict=True)
@@ -135,25 +139,27 @@ class Linearisation:
         return [group.residual(coefficients) for group in self.collocation.groups]
 
     def weighted(self, residuals: Sequence[Tensor]) -> Tensor:
+        """From (block, point, component) to (row,). With a further axis of stages they are (stage, row)."""
         each = zip(self.collocation.groups, residuals, self.weights.of_groups, strict=True)
-        parts = [_moments(g, r[..., None], w, slice(None)).flatten() for g, r, w in each]
-        rows = self.sizes.new_zeros(self.layout.pattern.row_count + 1)
-        return rows.index_add_(0, self.layout.places, torch.cat(parts))[:-1]
+        parts = [_moments(g, r.reshape(*r.shape[:3], -1), w, slice(None)).flatten(0, 2) for g, r, w in each]
+        rows = self.sizes.new_zeros(parts[0].shape[1], self.layout.pattern.row_count + 1)
+        return rows.index_add_(1, self.layout.places, torch.cat(parts).T)[:, :-1].view(*residuals[0].shape[3:], -1)
 
     def residual(self, coefficients: Tensor) -> Tensor:
         return self.weighted(self.pointwise(coefficients))
 
     def step(self, residual: Tensor, reduction: float = 0.03, is_lower: bool = False) -> Tensor:
-        layout = self.layout
+        """(cell, field, polynomial), or (cell, stage, field, polynomial)."""
+        layout, local = self.layout, self.weights.local_sizes[..., None]
         most = _MOST_PASSES if layout.is_careful else _EASY_PASSES + 2 * layout.pattern.wide_count
         solution, passes = (self.lower_factor if is_lower else self.factor).solve(residual, reduction, most)
-        self._budget.spent += passes * layout.pass_cost
+        self._budget.spent += passes * layout.pass_cost * (1 + _FURTHER_SIDE * (residual[..., 0].numel() - 1))
         if passes > most and not layout.is_careful:
             layout.is_careful, self.factor = True, BlockFactor.of(self.matrix, layout.columns, is_careful=True)
             self._budget.spent += layout.cost
             vars(self).pop("lower_factor", None)
             return self.step(residual, reduction, is_lower)
-        return solution.unflatten(1, (len(self.sizes), -1)) * -self.weights.local_sizes[..., None]
+        return solution.unflatten(-1, (len(self.sizes), -1)) * -(local[:, None] if residual.dim() > 1 else local)
 
     def dual(self, function: Tensor, is_lower: bool = False) -> tuple[Tensor, Tensor]:
         """The fields, and their rows, that weigh each row by its effect on the inner product with a function."""

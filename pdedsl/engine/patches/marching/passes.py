@@ -10,9 +10,10 @@ from torch import Tensor
 
 from pdedsl.engine.estimate.status import ended_early, trusted_only
 from pdedsl.engine.patches.answers import MOST_WORK, Answer
-from pdedsl.engine.patches.levels import STALLED, TOO_LARGE, USED_UP
-from pdedsl.engine.patches.marching import March, Marcher
+from pdedsl.engine.patches.marching.marcher import March, Marcher
+from pdedsl.engine.patches.marching.stages import takes_stages
 from pdedsl.engine.patches.setting import Setting
+from pdedsl.engine.patches.steady.levels import STALLED, TOO_LARGE, USED_UP
 from pdedsl.engine.runtime.budget import allowance_for
 from pdedsl.engine.runtime.hardware import hardware_of
 from pdedsl.settings import Settings
@@ -22,16 +23,22 @@ from pdedsl.settings import Settings
 class _Tuning:
     # By the number of inputs.
     first_tolerances: tuple[float, ...] = (1e-7, 1e-4, 1e-3, 1e-2)
-    growths: tuple[float, ...] = (1.15, 1.45, 2.8, 4.0)  # of the work with each digit, until it has been measured
-    singular: float = 1e-4  # the shortest window over the longest, where a start disagrees with its boundary
-    singular_growth: float = 2.0  # a further factor then
+    growths: tuple[float, ...] = (1.15, 1.45, 2.0, 3.0)  # of the work with each digit, until it has been measured
+    singular: float = 1e-4  # the shortest window over the longest
+    singular_growth: float = 1.3  # a further factor then
     finest: float = 1e-14
     margin: float = 0.25  # of the tolerance that is aimed at
     least_digits: float = 0.7  # that a pass must gain
     most_digits: tuple[float, ...] = (8, 5, 3, 2)
+    digits_into_stages: float = 3  # at most, since the estimate of slabs at a singular start is far too high
     first_windows: int = 200  # that the allowance is shared among, before it is known how many there are
     least_windows: int = 20
     overrun: float = 1.3  # of the allowance, for a pass that has begun
+    # Once that share of its work shows that a pass cannot be afforded, each window loosens it while it still gains.
+    telling: float = 0.15
+    loosening: float = 1.5
+    least_gain: float = 5
+    hopeless: float = 1.5  # times the work that is left
     stage_work: float = 1e11  # between two reports, or a tenth of all so far
     most_trust: float = 10.0  # how far an estimate may be lowered, where that of the last pass proved as much too high
     tight: float = 1e-9  # a tolerance under which a lost march is the fault of the problem
@@ -48,6 +55,13 @@ class PassRecord:
     work: float
     profile: list[tuple[float, float]]  # the share of the span, and the work up to there
     is_amplified: bool  # its error came to be as large as the fields
+    is_staged: bool
+
+    @property
+    def is_singular(self) -> bool:
+        """As where a start disagrees with its boundary."""
+        lengths = np.diff(np.unique([0, *(share for share, _ in self.profile)]))
+        return lengths.min(initial=1) < _TUNING.singular * lengths.max(initial=0)
 
     def share_of_work(self, done: float) -> float:
         shares, works = np.array(self.profile).T
@@ -62,6 +76,7 @@ class Passes:
     march: March | None = None
     profile: list[tuple[float, float]] = field(default_factory=list)
     steps: int = 0
+    has_failed_in_stages: bool = False  # at a window that could be no shorter
     peaks: Tensor | None = None  # of the fields, in the last pass that came to the end
 
 
@@ -95,6 +110,7 @@ class Marches:
                 )
                 most_cost = budget.left / windows / (1 if self.setting.is_linear else 2)
                 state.march, state.profile = March.first(self.setting, tolerance, most_cost, state.peaks), []
+                state.march.is_staged = self._is_next_staged(state.march.is_staged)
             budget.allowance *= _TUNING.overrun if state.done else 1
             marcher = Marcher(self.setting, state.march)
             work = yield from self._marched(marcher)
@@ -107,13 +123,21 @@ class Marches:
                 return budget.cut_short
             march = marcher.march
             state.peaks = march.peaks if marcher.done == 1 else state.peaks
+            is_amplified = march.trusted_until is not None
             state.done.append(
-                PassRecord(march.tolerance, answer.error, work, state.profile, march.trusted_until is not None)
+                PassRecord(march.tolerance, answer.error, work, state.profile, is_amplified, march.is_staged)
             )
+            state.has_failed_in_stages |= (is_retried := march.is_staged and march.forced > 0)
             state.steps, state.march, self.work_left = self.steps, None, math.nan
             yield self.best
-            if self.best.error == math.inf and (march.trusted_until is None or _has_blown_up(self.setting, march)):
+            is_final = _has_blown_up(self.setting, march) or not (is_amplified or is_retried)
+            if self.best.error == math.inf and is_final:
                 return budget.reason_to_stop() or (STALLED if march.is_stuck or march.is_lost else TOO_LARGE)
+
+    def _is_next_staged(self, is_usual: bool) -> bool:
+        """With few inputs slabs are the quicker, but not at a singular start, whose layer stages damp at once."""
+        is_singular = any(each.is_singular for each in self.state.done)
+        return not self.state.has_failed_in_stages and (is_usual or (is_singular and takes_stages(self.setting)))
 
     @property
     def _furthest(self) -> float:
@@ -127,8 +151,11 @@ class Marches:
             state.profile.append((marcher.done, march.work))
             done = earlier.share_of_work(marcher.done) if earlier else marcher.done
             self.work_left = march.work * (1 / done - 1) if done else math.nan
-            if earlier and done > 0.15 and self.work_left > 1.5 * budget.left:
-                break
+            if earlier and done > _TUNING.telling and self.work_left > budget.left:
+                loosest = earlier.tolerance / _TUNING.least_gain
+                if march.tolerance >= loosest and self.work_left > _TUNING.hopeless * budget.left:
+                    break
+                march.tolerance = min(loosest, _TUNING.loosening * march.tolerance)
             if budget.spent - reported > max(_TUNING.stage_work, reported / 10) and marcher.done < 1:
                 self.best, reported = self.best if state.done else self._answer(marcher), budget.spent
                 assert self.best
@@ -138,13 +165,15 @@ class Marches:
     def _next_tolerance(self) -> float | str:
         """Or the reason why no further pass is worth making."""
         done, index = self.state.done, len(self.setting.system.low) - 1
-        if not done or not self.best:
+        if (
+            not done
+            or not self.best
+            or (self.best.error == math.inf and self.state.has_failed_in_stages and done[-1].is_staged)
+        ):
             return min(1e-2, max(_TUNING.first_tolerances[index], _TUNING.margin * self.settings.tol))
         whole = [each for each in done if each.error < math.inf] or done[-1:]
         last = whole[-1]
-        lengths = np.diff(np.unique([0, *(share for share, _ in last.profile)]))
-        is_singular = index > 0 and lengths.min(initial=1) < _TUNING.singular * lengths.max(initial=0)
-        growth = _TUNING.growths[index] * (_TUNING.singular_growth if is_singular else 1)
+        growth = _TUNING.growths[index] * (_TUNING.singular_growth if index > 0 and last.is_singular else 1)
         if len(whole) > 1 and last.error > whole[-2].error / 3 and last.error < 1:
             return STALLED
         if len(done) > 1:
@@ -153,6 +182,8 @@ class Marches:
         needed = min(
             _TUNING.most_digits[index], math.log10(self.best.error / (_TUNING.margin * max(self.settings.tol, 1e-16)))
         )
+        if not last.is_staged and self._is_next_staged(False):
+            needed = min(needed, _TUNING.digits_into_stages)
         floor = max(
             [
                 _TUNING.finest,

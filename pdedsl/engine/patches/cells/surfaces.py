@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pdedsl.engine.ansatz.legendre import gauss_rule
-from pdedsl.engine.patches.mesh import Mesh
-from pdedsl.engine.patches.pieces import cast, pieces_of, quadrature, with_padding
-from pdedsl.engine.patches.rays import OUTSIDE
+from pdedsl.engine.patches.cells.mesh import Mesh
+from pdedsl.engine.patches.cells.pieces import cast, pieces_of, quadrature, with_padding
+from pdedsl.engine.patches.cells.rays import OUTSIDE
 
 Locate = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from points and materials to cells
 
@@ -29,7 +29,7 @@ class Surface(NamedTuple):
 
 
 def surfaces_of(mesh: Mesh, counts: tuple[int, ...], locate: Locate) -> Iterator[Surface]:
-    for axis in range(len(counts)):
+    for axis in (axis for axis, count in enumerate(counts) if count > 1):
         flat = (*counts[:axis], 1, *counts[axis + 1 :])
         yield from _faces(mesh, axis, flat, locate)
         if axis in mesh.rays.structure.cut_axes and mesh.cells.is_cut.any():

@@ -5,6 +5,9 @@ block's own cell does to them, and the moment of degree k by (1 + k)³ more, sin
 loss is so a negative Sobolev norm (Bramble, Lazarov and Pasciak, Math. Comp. 66, 1997). With plain least squares a beam
 would rather not bend than leave a residual at its clamped corners. Last, a small or thin cell must not swallow a flux
 for next to nothing, so each block's mean counts at least as much as it does on the scale of the whole domain.
+
+In a short step of time the equation is nearly an identity, which acts alike at all degrees. The weights then pass to
+those of plain L2, whose projection is orthogonal and so adds no dispersion.
 """
 
 from collections.abc import Sequence
@@ -14,8 +17,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from pdedsl.engine.patches.collocation import Collocation
-from pdedsl.engine.patches.groups import Group, Kind
+from pdedsl.engine.patches.rows.collocation import Collocation
+from pdedsl.engine.patches.rows.groups import Group, Kind
 from pdedsl.engine.terms import Term
 
 
@@ -23,6 +26,8 @@ from pdedsl.engine.terms import Term
 class _Tuning:
     condition: float = 3.0  # against an equation
     decay: float = 3.0  # of the weights with the degree
+    least_coupling: float = 1e-4
+    conserving: float = 30.0  # the most by which a mean counts more in a short step
     thin: float = 8.0  # an aspect ratio
     most: float = 1e8  # that any of the factors may be
 
@@ -46,7 +51,9 @@ class Weights:
     def __init__(self, collocation: Collocation, slopes: Sequence[Sequence[Tensor]], sizes: Tensor) -> None:
         """`slopes` are those of each side of each group."""
         groups, space, mesh = collocation.groups, collocation.system.space, collocation.mesh
-        self._groups, self._space = groups, space
+        self._groups, self._space, self._is_section = groups, space, 0 in collocation.basis.degrees
+        # Heavy means keep a mass from leaking, but would make a wave disperse.
+        self._conserves = self._is_section and max(orders[space] for orders in mesh.rays.structure.orders) < 2
         # A mean holds at each value of the parameters, and so for their top degree too. It must not outweigh the
         # equations there, or the factor, which takes it cell by cell, is of no use.
         top = max(collocation.basis.degrees[space + abs(collocation.system.arrow) :], default=0)
@@ -75,6 +82,7 @@ class Weights:
     def _of_cells(self, equations: Sequence[tuple[Group, Sequence[Tensor]]]) -> None:
         say = self.lengths.new_zeros(len(self.lengths), self._sizes.shape[1])
         self._thinness, self._contrast, self._reach = torch.ones_like(say[:, :1]).repeat(1, 3).unbind(1)
+        self._coupling = self._reach * (not self._is_section)
         self._distant: dict[int, Tensor] = {}  # by group
         for term in dict.fromkeys(id(group.term) for group, _ in equations):
             own = [(group, magnitudes) for group, (magnitudes,) in equations if id(group.term) == term]
@@ -97,10 +105,22 @@ class Weights:
             # Half of the contrast between materials: all of it would leave the joins too ill-conditioned.
             contrast = (highest / highest.where(highest > 0, torch.inf).amin(0)).amax(1).clamp(max=_TUNING.most).sqrt()
             thinness = torch.cat([self._gain(g, each, g.sides[0].cells, self._sizes)[1].amax(1) for g, each in own])
+            coupling = self._couplings(magnitudes, partials, cells).amax(1)
+            self._coupling[cells] = self._coupling[cells].maximum(coupling)
             for held, new in ((self._reach, reach), (self._contrast, contrast), (self._thinness, thinness)):
                 held[cells] = held[cells].maximum(new)
         # A field that the equations barely feel in a cell, as a pressure in a small one, may vary that much more there.
         self.local_sizes = self._sizes / say.where(say > 0, 1).clamp(min=1 / _TUNING.most)
+
+    def _couplings(self, magnitudes: Tensor, partials: Tensor, cells: Tensor) -> Tensor:
+        """(block, component): the share of the response that derivatives in space have, in a short step of time."""
+        if not self._is_section:
+            return torch.ones_like(magnitudes[..., 0, 0])
+        spatial, whole = (
+            responses(each, partials, self.lengths[cells], self._sizes).sum(2)
+            for each in (magnitudes * partials[:, : self._space].any(1), magnitudes)
+        )
+        return (spatial / whole).nan_to_num(1).clamp(min=_TUNING.least_coupling)
 
     def _gain(self, group: Group, magnitudes: Tensor, cells: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
         """The response on the cell's scale, and how much more the block counts on the scale of its longest side."""
@@ -134,14 +154,22 @@ class Weights:
             distant *= self._contrast[side.cells, None]
             by_side.append(torch.stack([local, local / gain.minimum(self._thinness[side.cells, None]), distant]))
         local, response, distant = torch.stack(by_side).amax(0)
-        factor = 1 if group.kind == Kind.EQUATION else _TUNING.condition
-        by_degree = (1 + group.degrees.norm(dim=1, keepdim=True)) ** -_TUNING.decay
+        if group.kind == Kind.EQUATION:
+            coupling = self._couplings(magnitudes[0], group.partials, group.sides[0].cells)
+            factor = torch.ones_like(coupling)
+        else:
+            coupling = torch.stack([self._coupling[side.cells, None] for side in group.sides]).amax(0)
+            factor = _TUNING.condition * coupling.sqrt()
+        roughness = (1 + group.degrees.norm(dim=1, keepdim=True)) ** _TUNING.decay
+        by_degree = factor[:, None] / (1 + coupling[:, None] * (roughness - 1))
         # What varies across a thin cell cancels within it.
         is_thin = (self.lengths < self._hulls / _TUNING.thin)[group.sides[0].cells].to(local)
         is_level = (is_thin @ group.degrees.T == 0)[..., None]
-        moments = factor * by_degree / torch.where(is_level, _positive(response)[:, None], _positive(local)[:, None])
+        moments = by_degree / torch.where(is_level, _positive(response)[:, None], _positive(local)[:, None])
         moments[:, 0] *= (distant * response).clamp(1, _TUNING.most)
-        return Weight(moments, factor * by_degree.min() / _positive(local), 1 / _positive(local))
+        if self._conserves:
+            moments[:, 0] /= coupling.clamp(min=1 / _TUNING.conserving)
+        return Weight(moments, by_degree.amin(1) / _positive(local), 1 / _positive(local))
 
 
 def _positive(responses: Tensor) -> Tensor:

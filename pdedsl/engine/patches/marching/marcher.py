@@ -6,32 +6,28 @@ equations, so the estimate grows as fast as the problem lets errors grow.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from pdedsl.engine.ansatz.legendre import Basis
 from pdedsl.engine.ansatz.patches import Patches, joined
 from pdedsl.engine.estimate.records import Amplification
-from pdedsl.engine.patches.collocation import Collocation
-from pdedsl.engine.patches.linearisation import Layout, Linearisation
-from pdedsl.engine.patches.mesh import FINEST, Mesh
+from pdedsl.engine.patches.cells.mesh import FINEST
+from pdedsl.engine.patches.cells.tree import Tree
+from pdedsl.engine.patches.marching.slabs import Slabs
+from pdedsl.engine.patches.marching.stages import Stages, takes_stages
+from pdedsl.engine.patches.marching.windows import Task, Window
 from pdedsl.engine.patches.refinement import first_tree
+from pdedsl.engine.patches.rows.collocation import Collocation
 from pdedsl.engine.patches.setting import Setting
-from pdedsl.engine.patches.solving import solved_on, variations_of
+from pdedsl.engine.patches.solving import variations_of
 from pdedsl.engine.patches.stability import stability_of
-from pdedsl.engine.patches.transfer import projected
-from pdedsl.engine.patches.tree import Tree
-from pdedsl.engine.patches.windows import Window
 
 
 @dataclass(frozen=True)
 class _Tuning:
-    # By the number of inputs: a degree, and what each digit of the tolerance adds to it.
-    time_degrees: tuple[tuple[float, float], ...] = ((8, 1.0), (4, 0.7), (4, 0.6), (3, 0.3))
-    other_degrees: tuple[tuple[float, float], ...] = ((0, 0), (6, 0.8), (7, 0.9), (3, 0.5))
+    least_staged_inputs: int = 3
     block_cost: float = 100.0  # times the cube of a cell's weights, with room for the mesh to grow
     first_share: float = 0.02  # of the span, for the first try at a window
     newton: float = 0.01  # Newton's tolerance, against the window's
@@ -64,6 +60,7 @@ class March:
     norms: Tensor  # in the last window
     worst: Tensor  # each field's largest mean error in any window
     squares: Tensor  # (2, field): the integrals over time of the mean squares of the fields and of their errors
+    is_staged: bool  # or else its windows are slabs
     parts: list[Patches] = field(default_factory=list)  # in the order of the march
     last: Patches | None = None
     carried: Patches | None = None
@@ -84,50 +81,40 @@ class March:
             _TUNING.first_share * (end - start),
             sizes if earlier is None else sizes.minimum(earlier.where(earlier > 0, sizes)),
         )
+        is_staged = len(system.low) >= _TUNING.least_staged_inputs and takes_stages(setting)
         time, zeros = start if system.arrow > 0 else end, 0 * sizes
-        return March(tolerance, time, length, most_cost, expected, zeros, zeros, zeros, zeros.repeat(2, 1))
+        return March(tolerance, time, length, most_cost, expected, zeros, zeros, zeros, zeros.repeat(2, 1), is_staged)
 
     @property
     def is_stuck(self) -> bool:
         return self.forced > _TUNING.most_forced or bool(self.stability)
 
 
-def _basis_for(setting: Setting, march: March, boxes: int) -> Basis:
+def _stepper_for(setting: Setting, march: March, boxes: int) -> Slabs | Stages:
     """The degrees rise with the digits that are asked for, as far as the fewest boxes can afford."""
-    time, orders, digits = (
-        setting.system.space,
-        np.max(setting.structure.orders, 0).tolist(),
-        -math.log10(march.tolerance),
-    )
+    kind, digits = Stages if march.is_staged else Slabs, -math.log10(march.tolerance)
     # A narrow feature takes several boxes for each halving of their size.
     located = [each for own in setting.narrow.subdivisions for each in own]
     boxes += max((round(-4 * float((each.high - each.low).amax(1).min().log2())) for each in located), default=0)
     while True:
-        degrees = []
-        for axis, order in enumerate(orders):
-            base, rate = (_TUNING.time_degrees if axis == time else _TUNING.other_degrees)[len(orders) - 1]
-            degrees.append(max(3, round(base + rate * digits)) + max(0, order - (1 if axis == time else 2)))
-        basis, digits = Basis(tuple(degrees)), digits - 1
-        if digits < -3 or _TUNING.block_cost * boxes * (len(basis) * setting.system.unknowns) ** 3 < march.most_cost:
-            return basis
+        stepper, digits = kind(setting, digits), digits - 1
+        width = len(stepper.basis) * setting.system.unknowns
+        if digits < -3 or _TUNING.block_cost * boxes * width**3 < march.most_cost:
+            return stepper
 
 
 class Marcher:
     def __init__(self, setting: Setting, march: March) -> None:
-        self._setting, self.march, self._time = setting, march, setting.system.space
-        system = setting.system
-        first = first_tree(setting.rays, [axis for axis in range(len(system.low)) if axis != self._time])
-        self._basis, self._span = (
-            _basis_for(setting, march, len(first.leaves)),
-            system.high[self._time] - system.low[self._time],
+        system, time = setting.system, setting.system.space
+        self._setting, self.march, self._time = setting, march, time
+        first = first_tree(setting.rays, [axis for axis in range(len(system.low)) if axis != time])
+        self._stepper, self._span = (
+            _stepper_for(setting, march, len(first.leaves)),
+            system.high[time] - system.low[time],
         )
-        self._stops = [system.low[self._time], *setting.structure.breaks[self._time], system.high[self._time]][
-            :: system.arrow
-        ]
-        self._shortest = FINEST * setting.rays.gap[self._time]
+        self._stops = [system.low[time], *setting.structure.breaks[time], system.high[time]][:: system.arrow]
+        self._shortest = FINEST * setting.rays.gap[time]
         self._tree = Tree.of_patches(march.last, system.low, system.high) if march.last else first
-        self._rows: tuple[Collocation, Layout] | None = None
-        self._linearisation: Linearisation | None = None
         self._last_error = 0.0
 
     @property
@@ -140,9 +127,11 @@ class Marcher:
         march, budget, tries = self.march, self._setting.budget, 0
         while self.done < 1 and not (march.is_stuck or march.is_lost) and not budget.reason_to_stop():
             before, end = budget.spent, self._next_end()
-            if 8 * self._laid_out(end)[1].pattern.entries > most_bytes:
+            collocation, layout = self._stepper.laid_out(self._tree, march.time, end, march.last)
+            if 8 * layout.pattern.entries > most_bytes:
                 return
-            window = self._solved(end)
+            self._tree, window = collocation.mesh.tree, self._stepper.window(self._task(collocation, end))
+            self._last_error = window.error
             if self._goes_on_from(window, end, tries):
                 self._accept(window, end)
                 tries = 0
@@ -155,8 +144,9 @@ class Marcher:
         """Or else tries again. Either way it sets the next length and tree."""
         march, length, stretch = self.march, abs(end - self.march.time), window.stretch()
         is_good = window.error <= _TUNING.slack * march.tolerance
-        is_steady = self._setting.is_linear and 0.85 < stretch < 1.5  # the same length can use the same factor
-        tree, shorter = window.next_tree(is_good, is_steady, march.most_cost), max(self._shortest, length * stretch)
+        is_steady = self._stepper.prefers_the_same(stretch)
+        tree = window.next_tree(is_good, is_steady or march.is_staged, march.most_cost)
+        shorter = max(self._shortest, length * stretch)
         is_same, self._tree = tree is self._tree, tree
         if not is_good and (not is_same or shorter < 0.8 * length) and tries < _TUNING.most_tries:
             march.length = min(length, shorter)
@@ -172,11 +162,7 @@ class Marcher:
         march.parts = [joined(march.parts[::arrow], self._time)] if march.parts else []
         march.samples, rest = [torch.cat(march.samples)] if march.samples else [], []
         if self.done < 1:
-            mesh = Mesh.of(self._setting.rays, self._tree.spanning(self._time, *sorted([march.time, self._stops[-1]])))
-            collocation = Collocation(self._setting.system, mesh, self._basis, self._setting.scales.size)
-            rest = [
-                replace(collocation.blank, coefficients=self._guess(collocation), offset=self._setting.scales.offset)
-            ]
+            rest = [self._stepper.held(self._tree, march.time, self._stops[-1], march.last)]
         return joined([*march.parts, *rest][::arrow], self._time)
 
     def _next_end(self) -> float:
@@ -184,33 +170,6 @@ class Marcher:
         stop = next(stop for stop in self._stops if arrow * (stop - march.time) > 0)
         left = abs(stop - march.time)
         return stop if left < 1.1 * march.length + self._shortest else march.time + arrow * min(march.length, left / 2)
-
-    def _laid_out(self, end: float) -> tuple[Collocation, Layout]:
-        setting, span, last = self._setting, sorted([self.march.time, end]), self.march.last
-        old = self._rows[0] if self._rows else None
-        if (
-            self._rows
-            and old
-            and old.mesh.tree is self._tree
-            and bool(old.before) == bool(last)
-            and not setting.structure.is_moving
-        ):
-            self._rows = old.moved(setting.system, old.mesh.spanning(self._time, *span), last), self._rows[1]
-        else:
-            is_careful, self._linearisation, self._rows = bool(self._rows and self._rows[1].is_careful), None, None
-            mesh = Mesh.of(setting.rays, self._tree.spanning(self._time, *span))
-            collocation = Collocation(setting.system, mesh, self._basis, setting.scales.size, last)
-            self._rows = collocation, Layout(collocation, is_careful)
-            setting.budget.spent += self._rows[1].setup_cost
-        self._tree = self._rows[0].mesh.tree
-        return self._rows
-
-    def _guess(self, collocation: Collocation) -> Tensor:
-        if self.march.last:
-            return projected(self.march.last, collocation, self.march.time)
-        guess = collocation.blank.coefficients.clone()
-        guess[..., 0] = self._setting.scales.offset
-        return guess
 
     @property
     def _last_stop(self) -> float:
@@ -242,37 +201,34 @@ class Marcher:
             _TUNING.least_departure * norms, norms
         )
 
-    def _solved(self, end: float) -> Window:
-        assert self._rows
-        march, collocation, guessed = self.march, self._rows[0], self._setting.scales.size
+    def _task(self, collocation: Collocation, end: float) -> Task:
+        march, guessed = self.march, self._setting.scales.size
 
         def measured(coefficients: Tensor) -> Tensor:
             norms = self._magnitudes(collocation, coefficients)
-            return norms.maximum(self._least_sizes(norms, end)).maximum(
-                _TUNING.least_size * guessed * (norms / guessed).max()
-            )
+            in_proportion = _TUNING.least_size * guessed * (norms / guessed).max()
+            return norms.maximum(self._least_sizes(norms, end)).maximum(in_proportion)
+
+        def least(coefficients: Tensor) -> Tensor:
+            return self._least_sizes(self._magnitudes(collocation, coefficients), end)
 
         sizes = march.last.scale.maximum(self._least_sizes(guessed, end)) if march.last else guessed
-        tolerance = max(1e-14, _TUNING.newton * max(march.tolerance, _TUNING.newton * min(1, self._last_error)))
-        solved = solved_on(
-            self._setting, self._rows, self._guess(collocation), sizes, measured, tolerance, self._linearisation
+        newton = max(1e-14, _TUNING.newton * max(march.tolerance, _TUNING.newton * min(1, self._last_error)))
+        share = abs(end - march.time) / self._span
+        return Task(
+            march.time, end, share, self._is_starting, march.last, sizes, measured, least, march.tolerance, newton
         )
-        self._linearisation = solved.at
-        least = self._least_sizes(self._magnitudes(collocation, solved.patches.coefficients), end)
-        window = Window(solved, abs(end - march.time) / self._span, march.tolerance, tolerance, least)
-        self._last_error = window.error
-        return window
 
     def _accept(self, window: Window, end: float) -> None:
-        march, patches, collocation = self.march, window.solved.patches, window.solved.at.collocation
+        march, patches, collocation = self.march, window.patches, window.solved.at.collocation
         march.carried, march.last = window.carried(march.carried), patches
         march.parts.append(patches)
         # What the lower solution cannot show is not carried, but stays in the sum.
-        found = window.solved.indicators
+        found = window.found
         hidden = (found.unseen.sum() + (found.defects * collocation.volumes.sqrt()).norm()) * window.solved.at.sizes
-        hidden += window.solved.unsettled * patches.scale
+        hidden += window.solved.unsettled * patches.scale + (collocation.volumes @ window.in_time).sqrt()
         errors = torch.hypot(collocation.norms(march.carried.coefficients), hidden).nan_to_num(math.inf)
-        march.squares += window.share * torch.stack([collocation.norms(patches.coefficients), errors]).square()
+        march.squares += window.task.share * torch.stack([collocation.norms(patches.coefficients), errors]).square()
         if not self._is_starting:
             means = collocation.volumes @ collocation.mean_squares(march.carried.coefficients).sqrt()
             march.worst = march.worst.maximum(means)
@@ -284,7 +240,7 @@ class Marcher:
         march.is_lost = bool((errors > _TUNING.lost * sizes).any())
         # A field that no condition holds is free in every window, so a few windows tell.
         if march.windows.bit_count() < 2 and window.error < march.tolerance:
-            stability = stability_of(window.solved.at, window.solved.at.residual(patches.coefficients))
+            stability = stability_of(window.solved.at, window.solved.at.residual(window.solved.patches.coefficients))
             march.stability = stability if stability.is_singular else None
         points = collocation.samples()
         march.samples.append(points[:: (1 + len(points) // _TUNING.samples) | 1].clone())

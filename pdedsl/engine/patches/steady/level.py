@@ -10,15 +10,16 @@ from torch import Tensor
 
 from pdedsl.engine.ansatz.legendre import DEGREES_IN_TAIL, Basis
 from pdedsl.engine.ansatz.patches import Patches
-from pdedsl.engine.patches.collocation import Collocation
-from pdedsl.engine.patches.linearisation import Layout
+from pdedsl.engine.patches.cells.mesh import Mesh
+from pdedsl.engine.patches.cells.tree import Tree
 from pdedsl.engine.patches.measured import MeasuredCollocation
-from pdedsl.engine.patches.mesh import Mesh
 from pdedsl.engine.patches.refinement import first_tree, marked_cells, refined, wanted_axes
+from pdedsl.engine.patches.rows.collocation import Collocation
+from pdedsl.engine.patches.rows.linearisation import Layout
+from pdedsl.engine.patches.rows.transfer import projected
 from pdedsl.engine.patches.setting import Setting
 from pdedsl.engine.patches.solving import Solved, solved_on, variations_of
-from pdedsl.engine.patches.transfer import projected
-from pdedsl.engine.patches.tree import Tree
+from pdedsl.engine.patches.steady.waves import holding_waves
 from pdedsl.engine.terms import System
 
 
@@ -96,7 +97,7 @@ class Plan:
         axes = range(len(setting.system.low))
         orders = np.max(setting.structure.orders, 0)
         degrees = tuple(_TUNING.first_degrees[len(axes) - 1] + max(0, int(order) - 2) for order in orders)
-        return Plan(first_tree(setting.rays, axes), degrees)
+        return Plan(holding_waves(first_tree(setting.rays, axes), setting, degrees), degrees)
 
     @staticmethod
     def of_patches(setting: Setting, patches: Patches) -> "Plan":

@@ -12,7 +12,7 @@ from torch import Tensor
 from pdedsl.engine.ansatz.patches import Patches
 from pdedsl.engine.balancing.stiffness import softened, stiffness_of
 from pdedsl.engine.patches.setting import Setting
-from pdedsl.engine.patches.steady import Level, Plan, laid_out, level_on, next_plan
+from pdedsl.engine.patches.steady.level import Level, Plan, laid_out, level_on, next_plan
 from pdedsl.engine.terms import System, Term
 
 

@@ -1,6 +1,8 @@
 """One window of time: its error against each field's own size, and the window and mesh that should follow."""
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,10 +11,10 @@ import torch
 from torch import Tensor
 
 from pdedsl.engine.ansatz.patches import Patches
-from pdedsl.engine.patches.groups import Kind
+from pdedsl.engine.patches.cells.tree import Tree
+from pdedsl.engine.patches.indicators import Indicators
 from pdedsl.engine.patches.refinement import marked_cells, refined, wanted_axes
 from pdedsl.engine.patches.solving import Solved
-from pdedsl.engine.patches.tree import Tree
 from pdedsl.engine.terms import System
 
 
@@ -31,86 +33,106 @@ _TUNING = _Tuning()
 
 
 @dataclass(frozen=True)
-class Window:
-    solved: Solved
+class Task:
+    """What a march asks of one window."""
+
+    start: float
+    end: float
     share: float  # of the whole span
+    is_starting: bool  # just after the start or a break
+    last: Patches | None  # the window before
+    sizes: Tensor  # of the fields, as far as they are known
+    # From coefficients: the fields' sizes, and the least that their errors are measured against.
+    measured: Callable[[Tensor], Tensor]
+    least: Callable[[Tensor], Tensor]
     tolerance: float
     newton_tolerance: float
-    least_sizes: Tensor  # of the fields, for their errors to be measured against
 
-    @cached_property
-    def error(self) -> float:
-        """What lasts is an error's mass, so it is taken in L1; and in L2 as far as the window counts in the whole."""
-        found, collocation = self.solved.indicators, self.solved.at.collocation
-        squares = collocation.mean_squares(found.error)
-        in_l2 = (collocation.volumes @ squares * self.share).sqrt() / self.solved.patches.scale
-        measured = torch.maximum(collocation.volumes @ squares.sqrt() / self._masses, in_l2).max()
-        error = float(measured + (self._weights @ found.defects + found.unseen.sum()) * self._to_relative)
-        return error + self.solved.unsettled if math.isfinite(error) else math.inf
 
+@dataclass(frozen=True)
+class Window(ABC):
+    task: Task
+    solved: Solved
+    patches: Patches
+
+    @abstractmethod
     def carried(self, before: Patches | None) -> Patches:
         """The error so far: that at the window's start, as the linearised equations carry it, and the window's own.
 
         The window's own may be all but zero at its end, where the true one is not. So the start is also stirred, by
         as much as rounding and Newton's method leave, and any mode that grows is sure to be seeded.
         """
-        at, error, patches = self.solved.at, self.solved.indicators.error, self.solved.patches
-        rounding = _TUNING.rounding * float((at.collocation.norms(patches.coefficients) / at.sizes).max())
-        stirring = rounding + (self.solved.unsettled + _TUNING.stirring * self.error) * float(
-            (patches.scale / at.sizes).min()
-        )
-        shifts = []
-        for group, weight in zip(at.collocation.groups, at.weights.of_groups, strict=True):
-            shifts.append(shift := error.new_zeros(*group.shares.shape, group.expression.components))
-            if group.kind == Kind.START or (group.kind == Kind.CONDITION and group.term and group.term.fills_space):
-                phases = torch.arange(shift.numel(), device=shift.device).view_as(shift) + 1e3 * float(
-                    group.points.max()
-                )
-                shift += stirring * (2.4 * phases.double() ** 2).cos() / weight.local[:, None]
-        return patches.holding(error + self._answer_to(shifts, before))
 
-    @property
-    def patches(self) -> Patches:
-        return self.solved.patches
-
+    @abstractmethod
     def response(self, varied: System, before: Patches | None) -> Patches:
         """The change of the fields, to first order, if the terms were those of `varied` and the start moved so."""
-        at, coefficients = self.solved.at, self.solved.patches.coefficients
-        groups = at.collocation.groups_of(varied)
-        shifts = [g.residual(coefficients) - own for g, own in zip(groups, at.pointwise(coefficients), strict=True)]
-        return self.patches.holding(self._answer_to(shifts, before))
 
-    def _answer_to(self, shifts: list[Tensor], before: Patches | None) -> Tensor:
-        at = self.solved.at
-        for group, shift in zip(at.collocation.groups, shifts, strict=True):
-            if group.kind == Kind.START and before:
-                points = group.points.flatten(0, 1)
-                shift -= group.expression.evaluate(before.jet(group.expression, points), points[:, :0]).view_as(shift)
-        return at.step(at.weighted(shifts), 1e-7)
+    @property
+    @abstractmethod
+    def order(self) -> float:
+        """The power of its length with which the error in time goes."""
+
+    @property
+    def found(self) -> Indicators:
+        return self.solved.indicators
+
+    @property
+    def in_time(self) -> Tensor:
+        """Mean squares, (cell, field), of an error that the indicators do not see, and that goes no further."""
+        return torch.zeros_like(self.patches.coefficients[..., 0])
+
+    @cached_property
+    def error(self) -> float:
+        error = self._indicated + self._in_time + self.solved.unsettled
+        return error if math.isfinite(error) else math.inf
+
+    def _noise(self, like: Tensor) -> Tensor:
+        """In the sizes that weight the rows: what the start is stirred by."""
+        at, patches = self.solved.at, self.patches
+        rounding = _TUNING.rounding * float((at.collocation.norms(patches.coefficients) / at.sizes).max())
+        left = self.solved.unsettled + _TUNING.stirring * self._indicated
+        phases = torch.arange(like.numel(), device=like.device).view(like.shape).double() + 1e3 * self.task.share
+        return (rounding + left * float((patches.scale / at.sizes).min())) * (2.4 * (phases + self.task.end) ** 2).cos()
+
+    @cached_property
+    def _indicated(self) -> float:
+        found = self.found
+        rest = (self._weights @ found.defects + found.unseen.sum()) * self._to_relative
+        return self._measure(self.solved.at.collocation.mean_squares(found.error)) + float(rest)
+
+    @cached_property
+    def _in_time(self) -> float:
+        """At a singular start it is alike at all scales, and only a short window makes it count for little."""
+        is_singular = self.task.is_starting and bool(self.in_time.any()) and self._is_sharp_in_time
+        return self._measure(self.in_time, lasts=not is_singular)
+
+    def _measure(self, squares: Tensor, lasts: bool = True) -> float:
+        """What lasts is an error's mass, so it is taken in L1; and in L2 as far as the window counts in the whole."""
+        volumes = self.solved.at.collocation.volumes
+        in_l2 = (volumes @ squares * self.task.share).sqrt() / self.patches.scale
+        return float(torch.maximum(volumes @ squares.sqrt() / self._masses * lasts, in_l2).max())
 
     def stretch(self) -> float:
         """The factor on the window's length."""
-        collocation = self.solved.at.collocation
-        if self.solved.unsettled > max(self.tolerance, 100 * self.newton_tolerance) or self.error == math.inf:
+        if self.solved.unsettled > max(self.task.tolerance, 100 * self.task.newton_tolerance) or self.error == math.inf:
             return 1 / _TUNING.most_growth
         # Nothing is gained by being far more exact in time than in space.
-        in_time = self._parts[:, collocation.system.space].sum()
-        room = _TUNING.aim * max(self.tolerance, self._parts.sum() - in_time) / max(in_time, 1e-300)
-        is_rough = room < 1 and self._is_sharp_in_time
-        factor = room ** (1 / (2 if is_rough else collocation.basis.degrees[collocation.system.space] - 1))
+        in_time = self._parts[:, self.solved.at.collocation.system.space].sum()
+        room = _TUNING.aim * max(self.task.tolerance, self._parts.sum() - in_time) / max(in_time, 1e-300)
+        factor = room ** (1 / (2 if room < 1 and self._is_sharp_in_time else self.order))
         return min(_TUNING.most_growth, max(1 / _TUNING.most_shrinking, factor))
 
-    def next_tree(self, may_coarsen: bool, is_steady: bool, most_cost: float) -> Tree:
+    def next_tree(self, may_coarsen: bool, keeps_factor: bool, most_cost: float) -> Tree:
         """The very same object, if nothing is to change."""
-        collocation, found = self.solved.at.collocation, self.solved.indicators
+        collocation, found = self.solved.at.collocation, self.found
         mesh, axes = (
             collocation.mesh,
             [axis for axis in range(len(collocation.basis.degrees)) if axis != collocation.system.space],
         )
-        if not axes or self.solved.unsettled > max(1e-3, self.tolerance):
+        if not axes or self.solved.unsettled > max(1e-3, self.task.tolerance):
             return mesh.tree
         shares = self._parts[:, axes].sum(1) * wanted_axes(mesh, found.tails.cpu().numpy(), axes).any(1)
-        tree, excess = mesh.tree, shares.sum() / (_TUNING.aim * max(self.tolerance, self.error / 3))
+        tree, excess = mesh.tree, shares.sum() / (_TUNING.aim * max(self.task.tolerance, self.error / 3))
         room = (most_cost / self.solved.at.layout.cost) ** 0.8  # the factor on the cells that can be afforded
         for caution in _TUNING.cautions if excess > 1.5 and room > 1.1 else ():
             finer = refined(
@@ -121,7 +143,7 @@ class Window:
                 break
         parents = self._mergeable(tree) if may_coarsen else []
         # A new mesh costs a new factor, which a few cells less do not repay.
-        is_worth = len(parents) > (0 if len(tree) > len(mesh.tree) or not is_steady else len(mesh) / 10)
+        is_worth = len(parents) > (0 if len(tree) > len(mesh.tree) or not keeps_factor else len(mesh) / 10)
         return tree.merged(np.array(parents)) if is_worth else tree if len(tree) > len(mesh.tree) else mesh.tree
 
     def _mergeable(self, tree: Tree) -> list[int]:
@@ -134,39 +156,40 @@ class Window:
         axes = old.axes[parents]
         expected = by_node[old.children[parents], axes[:, None]].sum(1) * 2.0 ** (degrees[axes] - 1)
         is_needed = [cut in mesh.rays.planes[axis] for axis, cut in zip(axes, old.cuts[parents], strict=True)]
-        is_small = expected < _TUNING.coarsening * _TUNING.aim * self.tolerance / math.sqrt(len(mesh))
+        is_small = expected < _TUNING.coarsening * _TUNING.aim * self.task.tolerance / math.sqrt(len(mesh))
         return parents[is_small & ~np.array(is_needed, bool)].tolist()
 
     @cached_property
     def _parts(self) -> np.ndarray:
         """Of the error, (cell, axis)."""
-        found = self.solved.indicators
+        found = self.found
         collocation, by_defect = self.solved.at.collocation, found.defects * self._weights
         # A rough field that nothing smooths is handed on with no defect at all, and shows only in the error itself.
         in_place = (collocation.mean_squares(found.error).sqrt() / self._masses).amax(1) * collocation.volumes
         shares = (by_defect / by_defect.sum()).nan_to_num(0) + (in_place / in_place.sum()).nan_to_num(0)
-        shares *= ((self.error - found.unseen.sum() * self._to_relative) / shares.sum()).nan_to_num(0, 0, 0)
+        shares *= ((self._indicated - found.unseen.sum() * self._to_relative) / shares.sum()).nan_to_num(0, 0, 0)
         by_axis = (found.tails / found.tails.sum(1, keepdim=True)).nan_to_num(0)
-        return ((shares + found.unseen * self._to_relative)[:, None] * by_axis).cpu().numpy()
+        parts = (shares + found.unseen * self._to_relative)[:, None] * by_axis
+        parts[:, collocation.system.space] += self._in_time / len(parts)
+        return parts.cpu().numpy()
 
     @property
+    @abstractmethod
     def _is_sharp_in_time(self) -> bool:
         """As at a start that does not agree with the boundary, where a shorter window gains little."""
-        time = self.solved.at.collocation.system.space
-        return bool(self.solved.indicators.is_concentrated[int(self._parts[:, time].argmax()), time])
 
     @cached_property
     def _weights(self) -> Tensor:
         volumes = self.solved.at.collocation.volumes
-        return volumes.maximum((volumes * self.share / len(volumes)).sqrt())
+        return volumes.maximum((volumes * self.task.share / len(volumes)).sqrt())
 
     @cached_property
     def _masses(self) -> Tensor:
         """Each field's mean size."""
-        collocation, patches = self.solved.at.collocation, self.solved.patches
+        collocation, patches = self.solved.at.collocation, self.patches
         squares = collocation.mean_squares(patches.coefficients)
         shape = (collocation.volumes @ squares.sqrt() / (collocation.volumes @ squares).sqrt()).nan_to_num(1)
-        return (patches.scale * shape).maximum(self.least_sizes)
+        return (patches.scale * shape).maximum(self.task.least(patches.coefficients))
 
     @cached_property
     def _to_relative(self) -> Tensor:

@@ -8,12 +8,12 @@ import torch
 
 from pdedsl.engine.ansatz.patches import Patches
 from pdedsl.engine.patches.answers import Answer
-from pdedsl.engine.patches.collocation import Collocation
-from pdedsl.engine.patches.continuation import continued
-from pdedsl.engine.patches.linearisation import Layout
+from pdedsl.engine.patches.rows.collocation import Collocation
+from pdedsl.engine.patches.rows.linearisation import Layout
 from pdedsl.engine.patches.setting import Setting
 from pdedsl.engine.patches.stability import stability_of
-from pdedsl.engine.patches.steady import Level, Plan, laid_out, level_on, next_plan
+from pdedsl.engine.patches.steady.continuation import continued
+from pdedsl.engine.patches.steady.level import Level, Plan, laid_out, level_on, next_plan
 from pdedsl.engine.runtime.hardware import hardware_of
 from pdedsl.settings import Settings
 

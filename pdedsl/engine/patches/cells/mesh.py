@@ -9,9 +9,9 @@ from torch import Tensor
 
 from pdedsl.engine.ansatz.legendre import Basis
 from pdedsl.engine.ansatz.patches import Patches
-from pdedsl.engine.patches.pieces import Pieces, pieces_of
-from pdedsl.engine.patches.rays import Rays
-from pdedsl.engine.patches.tree import Tree
+from pdedsl.engine.patches.cells.pieces import Pieces, pieces_of
+from pdedsl.engine.patches.cells.rays import Rays
+from pdedsl.engine.patches.cells.tree import Tree
 
 FINEST = 300  # gaps: a box is not split below this
 

@@ -27,6 +27,7 @@ class Side:
     rates: Tensor  # (block, partial): the factors from those to the inputs
     data: Tensor  # (block and point, any)
     sign: float = 1.0
+    known: Tensor | None = None  # a part of the jet that the coefficients do not change
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ class Group:
             2, side.tables.shape[1:3]
         )
         values = (values * side.rates[:, None, None]).permute(3, 0, 2, 1).flatten(1)
-        return (self._mixing[1] @ values).unflatten(1, (-1, coefficients.shape[1]))
+        jet = (self._mixing[1] @ values).unflatten(1, (-1, coefficients.shape[1]))
+        return jet if side.known is None else jet + side.known
 
     def slopes(self, side: Side, coefficients: Tensor) -> Tensor:
         """Of the components by each partial derivative, (block, point, component, field, partial)."""

@@ -9,17 +9,18 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pdedsl.engine.ansatz.legendre import Basis, gauss_rule, partials_of, tabulated
+from pdedsl.engine.ansatz.legendre import Basis, Orders, gauss_rule, partials_of, tabulated
 from pdedsl.engine.ansatz.patches import Patches
-from pdedsl.engine.patches.groups import Group, Kind, Side
-from pdedsl.engine.patches.mesh import Mesh
-from pdedsl.engine.patches.pieces import placed, quadrature, with_padding
-from pdedsl.engine.patches.surfaces import Surface, blocked, surfaces_of
+from pdedsl.engine.patches.cells.mesh import Mesh
+from pdedsl.engine.patches.cells.pieces import placed, quadrature, with_padding
+from pdedsl.engine.patches.cells.surfaces import Surface, blocked, surfaces_of
+from pdedsl.engine.patches.rows.groups import Group, Kind, Side
 from pdedsl.engine.sampling.validation import points_at
 from pdedsl.engine.taylor.jets import Channels, partial_channel
 from pdedsl.engine.terms import Expression, System, Term
@@ -38,12 +39,13 @@ class Collocation:
         self.blank = mesh.patches(basis, torch.zeros_like(like), like)
         self._structure, self._extent = mesh.rays.structure, mesh.tree.high[0] - mesh.tree.low[0]
         # The basis leaves out the corners of the tensor product, so with more axes fewer nodes to spare will do.
-        self._counts = tuple(degree + max(1, 4 - len(basis.degrees)) for degree in basis.degrees)
+        spare = max(1, 4 - sum(map(bool, basis.degrees)))
+        self._counts = tuple(degree + spare if degree else 1 for degree in basis.degrees)
         self.groups = [*self._equations(), *self._at_points(), *self._means()]
         for surface in surfaces_of(mesh, tuple(degree + 1 for degree in basis.degrees), self._locate):
             self.groups += [*self._conditions(surface), *self._joins(surface)]
 
-    def moved(self, system: System, mesh: Mesh, before: Patches | None) -> "Collocation":
+    def moved(self, system: System, mesh: Mesh, before: Patches | None) -> Self:
         """The same rows, for a system with other data or on a mesh that spans another window of time."""
         moved = copy(self)
         moved.system, moved.mesh, moved.before = system, mesh, before
@@ -55,7 +57,7 @@ class Collocation:
             points = torch.where((old == new) & (stretch == 1), group.points, new + (group.points - old) * stretch)
             group = replace(group, points=points)
             factors = (stretch**-group.partials).prod(1)
-            data = moved._data(group) if group.kind != Kind.MEAN else [moved._mean_data(group)]
+            data = moved._data(group, group.sides[0].cells)
             sides = [replace(s, rates=s.rates * factors, data=own) for s, own in zip(group.sides, data, strict=False)]
             moved.groups.append(replace(group, sides=sides))
         return moved
@@ -83,19 +85,26 @@ class Collocation:
         is_speck = (self.mesh.widths < _SPECK * self._extent)[:, :space].all(1) & (space > 1)
         return (volumes / volumes.sum()).where(~self._tensor(is_speck), 1e-200)
 
+    def constant(self, levels: Tensor) -> Tensor:
+        """The coefficients of constant fields."""
+        coefficients = torch.zeros_like(self.blank.coefficients)
+        coefficients[..., 0] = levels
+        return coefficients
+
     def samples(self) -> Tensor:
         """Of the interior points."""
         points = torch.cat([group.points[group.shares > 0] for group in self.inside])
         return points[:: 1 + len(points) // _MOST_SAMPLES].clone()
 
     def mean_squares(self, coefficients: Tensor) -> Tensor:
-        """(cell, field). On a whole box the basis is orthonormal."""
+        """(cell, field). On a whole box the basis is orthonormal, as is any series in time that multiplies it."""
+        shape, coefficients = coefficients.shape, coefficients.reshape(len(coefficients), -1, len(self.basis))
         squares = coefficients.square().sum(2)
         for group in self.inside:
             if self.mesh.cells.is_cut[int((side := group.sides[0]).cells[0])]:
                 values = coefficients[side.cells] @ side.tables[:, :, 0].mT
                 squares[side.cells] = (values.square() * group.shares[:, None]).sum(2)
-        return squares
+        return squares.view(*shape[:2], -1).sum(2)
 
     def mass_times(self, coefficients: Tensor) -> Tensor:
         """The inner products over the whole with each polynomial."""
@@ -170,7 +179,7 @@ class Collocation:
 
         They have `more` degrees than the basis. A curve needs that, and then no moment at all is left out.
         """
-        degrees = tuple(self.basis.degrees[axis] + more if axis in spans else 0 for axis in range(points.shape[2]))
+        degrees = tuple(each + more if each and axis in spans else 0 for axis, each in enumerate(self.basis.degrees))
         every, roots = Basis(degrees).exponents, self._tensor(shares).sqrt()[..., None]
         exponents = self._tensor(every[:, (every**2).sum(0).argsort(kind="stable")][:, : points.shape[1]])
         low, high = points.min(1, keepdims=True), points.max(1, keepdims=True)
@@ -210,12 +219,7 @@ class Collocation:
             members, is_member = blocked(cells[None], _NODES_A_BLOCK)
             group = self._group(Kind.MEAN, term, sites[members], None, 1.0 * is_member, (), cells[members[:, :1]])
             group = replace(group, shares=self._tensor(1.0 * is_member), outer=self._tensor(members))
-            yield replace(group, sides=[replace(group.sides[0], data=self._mean_data(group))])
-
-    def _mean_data(self, group: Group) -> Tensor:
-        assert group.term and group.outer is not None
-        shares = group.points.new_tensor(group.term.rules[0].shares)[group.outer.flatten() % group.term.site_count]
-        return group.expression.data(group.points.flatten(0, 1), None, None, shares)
+            yield replace(group, sides=[replace(group.sides[0], data=self._data(group, group.sides[0].cells)[0])])
 
     def _group(
         self,
@@ -238,7 +242,8 @@ class Collocation:
             counts = self._counts if kind == Kind.EQUATION else [degree + 1 for degree in self.basis.degrees]
             nodes = 2 * gauss_rule(tuple(n if axis in spans else 1 for axis, n in enumerate(counts)))[0][None] - 1
         # The top moments of a join weigh next to nothing, and on a face of two axes cost two thirds of the factor.
-        more = 1 if is_curved else -1 if cells.shape[1] > 1 and len(spans) > 1 else 0
+        is_wide = sum(self.basis.degrees[axis] > 0 for axis in spans) > 1
+        more = 1 if is_curved else -1 if cells.shape[1] > 1 and is_wide else 0
         # But along a parameter, no derivative would tie the top degree to its neighbours.
         more = more if all(any(self._orders(axis)) for axis in spans) else max(more, 0)
         moments = self._moments(nodes, shares[some], spans, more)
@@ -254,7 +259,7 @@ class Collocation:
             *moments,
             (),
         )
-        data, sides = self._data(group), []
+        data, sides = self._data(group, self._tensor(cells[:, 0])), []
         for own, sign, datum in zip(cells.T, (1.0, -1.0), data, strict=False):
             bounds = self.mesh.cells.bounds[own]
             offsets, widths = points - bounds.mean(1, keepdims=True), np.ptp(bounds, axis=1)
@@ -265,23 +270,27 @@ class Collocation:
                 offsets[is_seam, :, axis] = -widths[is_seam, axis, None] / 2
             local = nodes if is_whole and kind == Kind.EQUATION else 2 * offsets / widths[:, None]
             rates = (self._tensor(2 / widths)[:, None] ** group.partials).prod(2)
-            sides.append(Side(self._tensor(own), self._tables(self._tensor(local), expression), rates, datum, sign))
+            tables = self._tables(self._tensor(local), partials_of(expression.channels, len(self._counts))[0])
+            sides.append(Side(self._tensor(own), tables, rates, datum, sign))
         return replace(group, sides=sides)
 
-    def _tables(self, local: Tensor, expression: Expression) -> Tensor:
-        partials, flat = partials_of(expression.channels.all, local.shape[2])[0], local.flatten(0, 1)
+    def _tables(self, local: Tensor, partials: Sequence[Orders]) -> Tensor:
+        flat = local.flatten(0, 1)
         tables = flat.new_empty(len(flat), len(partials), len(self.basis))
         length = math.ceil(_TABLE_ENTRIES / len(self.basis) / len(partials))
         for part, into in zip(flat.split(length), tables.split(length), strict=True):
             torch.stack(tabulated(self.blank.exponents, self.blank.degree, part, partials), 1, out=into)
         return tables.unflatten(0, local.shape[:2])
 
-    def _data(self, group: Group) -> list[Tensor]:
+    def _data(self, group: Group, cells: Tensor) -> list[Tensor]:
         """For each side that it may have."""
         points = group.points.flatten(0, 1)
         if group.kind == Kind.START:
             assert self.before
             return [self.before.jet(group.expression, points).permute(1, 0, 2).flatten(1)]
+        if group.term and group.outer is not None:
+            shares = points.new_tensor(group.term.rules[0].shares)[group.outer.flatten() % group.term.site_count]
+            return [group.expression.data(points, None, None, shares)]
         if not group.term or group.kind == Kind.MEAN:
             return [points[:, :0]] * 2
         normals = None if group.normals is None or group.term.fills_space else group.normals.flatten(0, 1).clone()
@@ -289,7 +298,15 @@ class Collocation:
             normals[:, self.system.space :] = 0
             normals /= normals.norm(dim=1, keepdim=True)
         # Of two sites, the first lies along the normal, which is on the outer side.
-        return list(points_at(self.system, group.term, points, normals).data.unbind(1))[::-1]
+        return list(self.data_of(group.term, points, normals, cells).unbind(1))[::-1]
+
+    def data_of(self, term: Term, points: Tensor, normals: Tensor | None, cells: Tensor) -> Tensor:
+        """(point, site, any). Each cell has as many points, and balances any branches on its finest scale."""
+        if not term.has_branches or term.site_count > 1:
+            return points_at(self.system, term, points, normals).data
+        rates = self._tensor(2 * np.maximum(self.basis.degrees, 1) / self.mesh.widths)[cells]
+        rates = rates.repeat_interleave(len(points) // len(cells), 0)
+        return points_at(self.system, term, points, normals, rates=rates).data
 
 
 def _traces(system: System, axis: int, orders: Sequence[int]) -> Expression:

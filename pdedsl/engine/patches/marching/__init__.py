@@ -1,0 +1,1 @@
+"""Evolutions, marched through in windows of time."""

@@ -1,0 +1,1 @@
+"""One tree over all the inputs, refined level by level."""
