@@ -14,8 +14,8 @@ from pdedsl.engine.patches.inverse.forward import Forward, Prediction
 from pdedsl.engine.patches.inverse.search import Search, fits
 from pdedsl.engine.patches.inverse.uncertainty import Uncertainty
 from pdedsl.engine.patches.setting import Setting
-from pdedsl.engine.patches.steady.levels import STALLED, UNSETTLED, USED_UP
-from pdedsl.engine.runtime.budget import allowance_for
+from pdedsl.engine.patches.steady.levels import STALLED, UNSETTLED
+from pdedsl.engine.runtime.budget import USED_UP, allowance_for
 from pdedsl.engine.runtime.random_numbers import Random
 from pdedsl.settings import Settings
 

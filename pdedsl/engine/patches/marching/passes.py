@@ -13,8 +13,8 @@ from pdedsl.engine.patches.answers import MOST_WORK, Answer
 from pdedsl.engine.patches.marching.marcher import March, Marcher
 from pdedsl.engine.patches.marching.stages import takes_stages
 from pdedsl.engine.patches.setting import Setting
-from pdedsl.engine.patches.steady.levels import STALLED, TOO_LARGE, USED_UP
-from pdedsl.engine.runtime.budget import allowance_for
+from pdedsl.engine.patches.steady.levels import STALLED, TOO_LARGE
+from pdedsl.engine.runtime.budget import USED_UP, allowance_for
 from pdedsl.engine.runtime.hardware import hardware_of
 from pdedsl.settings import Settings
 

@@ -14,11 +14,12 @@ from pdedsl.engine.patches.setting import Setting
 from pdedsl.engine.patches.stability import stability_of
 from pdedsl.engine.patches.steady.continuation import continued
 from pdedsl.engine.patches.steady.level import Level, Plan, laid_out, level_on, next_plan
+from pdedsl.engine.runtime.budget import USED_UP
 from pdedsl.engine.runtime.hardware import hardware_of
 from pdedsl.settings import Settings
 
 STALLED, UNSETTLED = "it stopped gaining", "no smaller residual could settle the solution"
-USED_UP, TOO_LARGE = "the allowance of work was used up", "a finer mesh would not fit in memory"
+TOO_LARGE = "a finer mesh would not fit in memory"
 
 
 @dataclass(frozen=True)
