@@ -58,6 +58,12 @@ def test_a_slender_cantilever_bends_as_beam_theory_says():
     assert solution([10, 0.5])[1] == pytest.approx(-bending - shear, rel=2e-3)
 
 
+def test_a_clamped_plate_sags_under_a_point_load_as_the_handbooks_say():
+    text = "domain (x, y) in [-0.5, 0.5]^2; unknown w; boundary w = 0; boundary dn(w) = 0; "
+    text += "equation laplace(laplace(w)) = exp(-(x^2 + y^2)/1e-5)/(pi*1e-5)"
+    assert pdedsl.solve(parse(text), tol=3e-3)([0, 0]) == pytest.approx(0.00561, rel=5e-3)
+
+
 def test_continuation_finds_a_front_that_newton_alone_does_not():
     text = "domain x in [0, 1]; unknown u; equation u_xx/200 + u*u_x = u; boundary u = -1 on x = 0; "
     solution = pdedsl.solve(parse(text + "boundary u = 1.5 on x = 1"), network="patches", tol=1e-5)

@@ -62,7 +62,9 @@ def solved_on(
         return float((collocation.norms(step) / measured(coefficients)).max())
 
     def linear_step(at: Linearisation, start: Tensor) -> Tensor:
-        return start + at.step(at.residual(start), 1e-3 * tolerance)
+        for _ in range(1 + 2 * at.weights.is_graded):
+            start = start + at.step(at.residual(start), 1e-3 * tolerance)
+        return start
 
     if setting.is_linear:
         coefficients, left, steps = linear_step(at := linearise(guess), guess), 0.0, 1

@@ -28,6 +28,8 @@ class _Tuning:
     decay: float = 3.0  # of the weights with the degree
     least_coupling: float = 1e-4
     conserving: float = 30.0  # the most by which a mean counts more in a short step
+    bending: float = 0.5  # the power of a cell's smallness by which it counts more, for each order above the second
+    graded: float = 100.0  # that factor, above which one solve leaves too much rounding in the small cells
     thin: float = 8.0  # an aspect ratio
     most: float = 1e8  # that any of the factors may be
 
@@ -64,6 +66,11 @@ class Weights:
         if space:
             self._hulls[:, :space] = self.lengths[:, :space].amax(1, keepdim=True)
             self._whole[:, :space] = self._extent[:, :space].max()
+        order = max((order for orders in mesh.rays.structure.orders for order in orders[:space]), default=0)
+        # In a plate, a change of δ in a small cell has an energy of (δ/h)², and moves the far field accordingly.
+        power = _TUNING.bending * max(0, order - 2) * (space > 1 and not collocation.system.arrow)
+        self._amplification = (self._whole[:, 0] / self._hulls[:, 0]) ** power
+        self.is_graded = bool(self._amplification.max() > _TUNING.graded)
         magnitudes = [
             [torch.einsum("bn,bnkfp->bkfp", group.shares, each.abs()) for each in own]
             for group, own in zip(groups, slopes, strict=True)
@@ -167,9 +174,11 @@ class Weights:
         is_level = (is_thin @ group.degrees.T == 0)[..., None]
         moments = by_degree / torch.where(is_level, _positive(response)[:, None], _positive(local)[:, None])
         moments[:, 0] *= (distant * response).clamp(1, _TUNING.most)
+        amplified = torch.stack([self._amplification[side.cells] for side in group.sides]).amax(0)[:, None, None]
+        moments = moments.maximum(amplified * by_degree / _positive(local)[:, None])
         if self._conserves:
             moments[:, 0] /= coupling.clamp(min=1 / _TUNING.conserving)
-        return Weight(moments, by_degree.amin(1) / _positive(local), 1 / _positive(local))
+        return Weight(moments, amplified[:, 0] * by_degree.amin(1) / _positive(local), 1 / _positive(local))
 
 
 def _positive(responses: Tensor) -> Tensor:
