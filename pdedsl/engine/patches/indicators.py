@@ -61,11 +61,8 @@ def indicators_of(
     """For a stage, `window` has the fields at all times, and by cell the residual to be expected between stages."""
     collocation, coefficients = at.collocation, patches.coefficients
     pointwise = at.pointwise(coefficients)
-    residual, tail = at.weighted(pointwise), coefficients.clone()
-    tail[..., : collocation.basis.head] = 0
-    lost = at.change(tail)  # which the heavy rows may make far larger than what is left of it in the end
-    reduction = float((0.03 * residual.norm() / lost.norm()).nan_to_num(1).clamp(1e-13, 1e-3))
-    difference = at.step(-lost, reduction, is_lower=True) - tail
+    residual = at.weighted(pointwise)
+    difference = at.lowering(coefficients, residual)
     ratio = float((residual.norm() / (residual + at.change(difference)).norm()).nan_to_num(1))
     is_window = bool(collocation.system.arrow and collocation.system.space)
     share = min(_TUNING.most_share, max(_TUNING.least_shares[is_window], _TUNING.safety * ratio / max(1 - ratio, 1e-9)))

@@ -34,6 +34,7 @@ class Staged(Window):
     stages: Tensor
     start: Tensor
     misfit: Tensor | None  # of the initial values: coefficients of a function like it
+    is_remeshed: bool
 
     @property
     def order(self) -> float:
@@ -56,15 +57,15 @@ class Staged(Window):
 
     def carried(self, before: Patches | None) -> Patches:
         """It is a share of how far a march without the two highest degrees in space would have gone astray."""
-        at, step = self.solved.at, self.step
+        at, step, share = self.solved.at, self.step, self.found.share
         start = step.start_after(before) if before else torch.zeros_like(self.start)
         if self.misfit is not None:
             start[0] -= self.misfit
         start[0, ..., :3] += self._noise(start[0, ..., :3]) * at.sizes[:, None] / 3
         held = step.constant(start)
-        guess = held - tail_of((held + self.found.share * self.stages).transpose(0, 1), step.section).transpose(0, 1)
+        guess = held + torch.stack([at.lowering(each, share * self._rows) for each in held + share * self.stages])
         if not before:
-            start -= self.found.share * tail_of(self.start.transpose(0, 1), step.section).transpose(0, 1)
+            start -= share * tail_of(self.start.transpose(0, 1), step.section).transpose(0, 1)
         stages = self._linear(start, guess, None, _TUNING.carrying, is_lower=True)
         # The error at the end of a step is of far higher order than that within it.
         length = step.end - step.start
@@ -81,6 +82,15 @@ class Staged(Window):
         shift = step.rows(at, self.stages, self.start, section) - self._rows
         stages = self._linear(start, step.constant(start), shift, _TUNING.responding)
         return self.patches.holding(step.coefficients(stages, start))
+
+    @cached_property
+    def _in_time(self) -> float:
+        """At a singular start it is alike at all scales, and only a short window makes it count for little.
+
+        A field with no rate hands no error on. On a new mesh it has an impulse, which a shorter window only sharpens.
+        """
+        lasts = self.step.has_rate & (not (self.task.is_starting and self._is_sharp_in_time))
+        return self._measure(self.in_time * (self.step.has_rate | (not self.is_remeshed)), lasts)
 
     @cached_property
     def _series(self) -> Tensor:
@@ -115,7 +125,7 @@ class Staged(Window):
         """By cell and field: the last term's size, and its ratio to the one before. Either parity may be missing."""
         last = series[:, -4:]
         squares = self.step.section.mean_squares(last.flatten(1, 2)).unflatten(1, last.shape[1:3])
-        has_rate = torch.from_numpy(self.step.initial.orders > 0).to(series.device)
+        has_rate = self.step.has_rate
         ratios = (squares[:, 2:].sum(1) / squares[:, :2].sum(1)).nan_to_num(0).clamp(max=1) ** 0.25
         ratios = ratios.where(has_rate, (squares[:, 2] / squares[:, 0]).nan_to_num(0).clamp(max=1) ** 0.25)
         return squares[:, 3].maximum(squares[:, 2] * ratios.square().where(has_rate, 1)).sqrt(), ratios

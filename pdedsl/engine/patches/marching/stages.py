@@ -22,6 +22,7 @@ from pdedsl.engine.patches.marching.windows import Task
 from pdedsl.engine.patches.rows.collocation import Collocation
 from pdedsl.engine.patches.rows.linearisation import Layout, Linearisation
 from pdedsl.engine.patches.rows.sections import Section
+from pdedsl.engine.patches.rows.transfer import tamed
 from pdedsl.engine.patches.setting import Setting
 from pdedsl.engine.patches.solving import Solved
 
@@ -59,6 +60,9 @@ class Stages:
         self._rule = radau(max(4, round(_TUNING.stages[0] + _TUNING.stages[1] * digits)))
         self._rows: tuple[Section, Layout] | None = None
         self._at: Linearisation | None = None
+        # The last window that was tried, and the rows of the last that was taken.
+        self._latest: tuple[Patches, Section] | None = None
+        self._source: Section | None = None
         self._fewest, self._wasted = 0.0, 0.0  # iterations in a window, and the work of any more, with this factor
 
     def prefers_the_same(self, stretch: float) -> bool:
@@ -84,14 +88,21 @@ class Stages:
         assert self._rows
         setting, (section, layout) = self._setting, self._rows
         step = Step(section, self._rule, self._initial, task.start, task.end)
-        start, misfit = (step.start_after(task.last), None) if task.last else self._initial.fitted(section, task.start)
-        stages, factorisations = step.constant(start), 0
+        moved = self._from_another_mesh(step, task)
+        if task.last:
+            start, misfit = step.start_after(task.last) if moved is None else moved[: self._initial.count], None
+        else:
+            start, misfit = self._initial.fitted(section, task.start)
+        stages, factorisations, is_remeshed = step.constant(start), 0, moved is not None
         sizes = task.measured(step.coefficients(stages, start)) if task.last else task.sizes
         if self._at and (self._wasted > layout.cost or not self._at.suits(sizes)):
             self._at = None
         while True:
             if not self._at:
                 self._at, factorisations = self._linearised(step, stages, start, sizes), factorisations + 1
+            if moved is not None and self._initial.count == 1:
+                start, moved = step.consistent(self._at, moved), None
+                stages = step.constant(start)
             found = self._settled(self._at, step, stages, start, task)
             if is_near := found.left < _TUNING.astray:
                 stages, sizes = found.vector, task.measured(step.coefficients(found.vector, start))
@@ -102,14 +113,26 @@ class Stages:
         self._at.collocation = step.frozen(-1, stages, start)
         patches = step.patches(stages, start, setting.scales.offset, sizes)
         at_the_end = replace(section.blank, coefficients=stages[0, :, -1], offset=patches.offset, scale=sizes)
+        self._latest = patches, section
         solved = Solved(at_the_end, self._at, found.left, factorisations, setting.fresh)
-        return Staged(task, solved, patches, step, stages, start, misfit)
+        return Staged(task, solved, patches, step, stages, start, misfit, is_remeshed)
 
     def held(self, tree: Tree, start: float, end: float, last: Patches | None) -> Patches:
         section, scales = self._section(tree, start, end), self._setting.scales
         step = Step(section, self._rule, self._initial, start, end)
         state = step.start_after(last) if last else section.constant(scales.offset)[None]
         return step.patches(step.constant(state), state, scales.offset, scales.size)
+
+    def _from_another_mesh(self, step: Step, task: Task) -> Tensor | None:
+        """The fields and their rates at the start, unless the mesh is still that of the last window."""
+        if self._latest and self._latest[0] is task.last:
+            self._source = self._latest[1]
+        source, last = self._source, task.last
+        if not last or (source and source.mesh.cells.boxes is step.section.mesh.cells.boxes):
+            return None
+        return step.ends_of(
+            last.holding(tamed(last.coefficients, source, task.newton_tolerance)) if source else last, 2
+        )
 
     def _linearised(self, step: Step, stages: Tensor, start: Tensor, sizes: Tensor) -> Linearisation:
         assert self._rows

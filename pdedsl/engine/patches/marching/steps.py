@@ -23,6 +23,7 @@ from pdedsl.engine.patches.rows.transfer import projected
 from pdedsl.engine.runtime.threads import all_threads
 
 _THREADED_ENTRIES = 2e6
+_CONSISTENCY = 1e-3  # the share of a start's residual that may be left
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,12 @@ class Step:
     @cached_property
     def times(self) -> list[float]:
         """The last is just short of the end, where a formula may switch."""
-        gap = self.section.system.arrow * self.section.mesh.rays.gap[self.section.system.space]
-        return [*(self.start + self.rule.nodes[:-1] * (self.end - self.start)).tolist(), self.end - gap]
+        return [*(self.start + self.rule.nodes[:-1] * (self.end - self.start)).tolist(), self.end - self._gap]
+
+    @cached_property
+    def has_rate(self) -> Tensor:
+        """Of each field."""
+        return self.section.blank.scale.new_tensor(self.initial.orders) > 0
 
     @cached_property
     def data(self) -> Data:
@@ -60,6 +65,15 @@ class Step:
 
     def rows(self, at: Linearisation, stages: Tensor, start: Tensor, section: Section | None = None) -> Tensor:
         return at.weighted((section or self.section).residuals(self.states(stages, start), self.data))
+
+    def consistent(self, at: Linearisation, ends: Tensor) -> Tensor:
+        """A start from the fields and rates on another mesh, less the stiff part of what this one's rows object to.
+
+        That part would die in the first stage, as an impulse that no window could be short enough for.
+        """
+        data = self.section.data_at([self.start - self._gap])
+        change = at.step(at.weighted(self.section.residuals(ends[:, :, None], data)), _CONSISTENCY)[:, 0]
+        return ends[:1] + change.nan_to_num(0, 0, 0) * self.has_rate[:, None]
 
     def settled(
         self,
@@ -109,7 +123,7 @@ class Step:
     def series(self, stages: Tensor, start: Tensor) -> Tensor:
         """With degrees in time for stages. A field with no rate has no start to pass through."""
         backwards = _along_stages(stages.new_tensor(self.rule.backwards[None]), stages)
-        first = start[:, :, None].where(torch.from_numpy(self.initial.orders > 0).to(start.device)[:, None], backwards)
+        first = start[:, :, None].where(self.has_rate[:, None], backwards)
         return _along_stages(stages.new_tensor(self.rule.series), torch.cat([first, stages], 2))
 
     def coefficients(self, stages: Tensor, start: Tensor) -> Tensor:
@@ -123,19 +137,26 @@ class Step:
         return replace(blank, coefficients=self.coefficients(stages, start), series_axis=time)
 
     def start_after(self, last: Patches) -> Tensor:
-        """From the end of a window that was made by `patches`, on any mesh."""
+        return self.ends_of(last, self.initial.count)
+
+    def ends_of(self, last: Patches, orders: int) -> Tensor:
+        """The fields, and with two orders their rates, at the end of a window that was made by `patches`, on any mesh."""
         section, time, width = self.section, self.section.system.space, len(self.section.basis)
         series = last.coefficients.unflatten(2, (-1, width))
         degrees, arrow = np.arange(series.shape[2]), float(section.system.arrow)
         values = np.sqrt(2 * degrees + 1) * arrow**degrees
         slopes = arrow * values * degrees * (degrees + 1) / float(last.high[0, time] - last.low[0, time])
-        ends = (series.new_tensor(np.stack([values, slopes])[: self.initial.count]) @ series).transpose(1, 2)
+        ends = (series.new_tensor(np.stack([values, slopes])[:orders]) @ series).transpose(1, 2)
         others, own = [axis for axis in range(last.low.shape[1]) if axis != time], section.blank
         pairs = ((last.low[:, others], own.low[:, others]), (last.high[:, others], own.high[:, others]))
         if not all(torch.equal(*pair) for pair in pairs):
             source = last.holding(ends.flatten(1, 2))
             ends = projected(source, section, self.start).unflatten(1, ends.shape[1:3])
         return ends.transpose(0, 1)
+
+    @property
+    def _gap(self) -> float:
+        return self.section.system.arrow * self.section.mesh.rays.gap[self.section.system.space]
 
     def _rates(self, stages: Tensor, start: Tensor) -> Tensor:
         return _along_stages(stages.new_tensor(self.rule.rates / (self.end - self.start)), stages - start[:, :, None])

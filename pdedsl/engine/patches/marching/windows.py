@@ -100,13 +100,12 @@ class Window(ABC):
         rest = (self._weights @ found.defects + found.unseen.sum()) * self._to_relative
         return self._measure(self.solved.at.collocation.mean_squares(found.error)) + float(rest)
 
-    @cached_property
+    @property
     def _in_time(self) -> float:
-        """At a singular start it is alike at all scales, and only a short window makes it count for little."""
-        is_singular = self.task.is_starting and bool(self.in_time.any()) and self._is_sharp_in_time
-        return self._measure(self.in_time, lasts=not is_singular)
+        """What that counts for in the window's error."""
+        return 0.0
 
-    def _measure(self, squares: Tensor, lasts: bool = True) -> float:
+    def _measure(self, squares: Tensor, lasts: Tensor | bool = True) -> float:
         """What lasts is an error's mass, so it is taken in L1; and in L2 as far as the window counts in the whole."""
         volumes = self.solved.at.collocation.volumes
         in_l2 = (volumes @ squares * self.task.share).sqrt() / self.patches.scale

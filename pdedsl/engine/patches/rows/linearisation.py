@@ -171,7 +171,16 @@ class Linearisation:
 
     def change(self, step: Tensor) -> Tensor:
         """Of the weighted rows."""
-        return self.matrix.times((step / self.weights.local_sizes[..., None]).flatten(1))
+        local = self.weights.local_sizes[..., None]
+        return self.matrix.times((step / (local[:, None] if step.dim() > 3 else local)).flatten(-2))
+
+    def lowering(self, coefficients: Tensor, residual: Tensor) -> Tensor:
+        """The change that takes the tail away, and moves the rows least. It is found to well within the residual."""
+        tail = coefficients.clone()
+        tail[..., : self.collocation.basis.head] = 0
+        lost = self.change(tail)  # which the heavy rows may make far larger than what is left of it in the end
+        reduction = float((0.03 * residual.norm() / lost.norm()).nan_to_num(1).clamp(1e-13, 1e-3))
+        return self.step(-lost, reduction, is_lower=True) - tail
 
 
 def _slopes(collocation: Collocation, coefficients: Tensor) -> list[list[Tensor]]:

@@ -48,12 +48,25 @@ def tail_of(coefficients: Tensor, on: Collocation) -> Tensor:
     return tail.view(coefficients.shape)
 
 
-def _fit(basis: Tensor, values: Tensor, shares: Tensor) -> Tensor:
+def tamed(coefficients: Tensor, on: Collocation, error: float) -> Tensor:
+    """The same to within that relative error at the nodes, but without wild values in the corners between them."""
+    columns = coefficients.reshape(len(coefficients), -1, len(on.basis)).clone()
+    for group in on.inside:
+        if on.mesh.cells.is_cut[int((side := group.sides[0]).cells[0])]:
+            basis, own = side.tables[:, :, 0], columns[side.cells]
+            means = (group.shares[:, None] @ (values := basis @ own.mT)).mT
+            own = _fit(basis, values - means.mT, group.shares, min(error, _MOST_RIDGE))
+            own[..., :1] += means
+            columns[side.cells] = own
+    return columns.view(coefficients.shape)
+
+
+def _fit(basis: Tensor, values: Tensor, shares: Tensor, least: float = _LEAST_RIDGE) -> Tensor:
     """With a ridge as large as the misfit, which would otherwise be chased with huge coefficients (Morozov, 1966)."""
     width, rows = basis.shape[2], torch.cat([basis, values], 2) * shares.sqrt()[..., None]
     root = torch.linalg.qr(rows, mode="r").R
     misfits = (root[:, width:, width:].norm(dim=1) / root[..., width:].norm(dim=1)).nan_to_num(0)
-    ridges = misfits.amax(1).clamp(_LEAST_RIDGE, _MOST_RIDGE)[:, None, None]
+    ridges = misfits.amax(1).clamp(least, _MOST_RIDGE)[:, None, None]
     identity = torch.eye(width, rows.shape[2], dtype=rows.dtype, device=rows.device)
     root = torch.linalg.qr(torch.cat([root[:, :width], ridges * identity], 1), mode="r").R[:, :width]
     return torch.linalg.solve_triangular(root[..., :width], root[..., width:], upper=True).mT
