@@ -95,6 +95,11 @@ def test_windows_end_on_each_switch():
     assert solution([31 * math.pi, 31.5 * math.pi]) == pytest.approx([16 * math.pi] * 2, rel=1e-11)
 
 
+def test_a_seed_that_no_error_shows_comes_up_all_the_same():
+    text = "time t in [0, 1]; unknown u; equation u_t = 4000*(u - 1)*(2 - u); initial u = 1 + 1e-9"
+    assert solve(text, tol=1e-3)([0.004, 0.5]) == pytest.approx([1.0088, 2], abs=1e-3)
+
+
 def test_blow_up_is_reported_with_its_time():
     solution = solve("time t in [0, 2]; unknown y; equation y_t = y^3; initial y = 1", allow_failed=True)
     assert solution.status == "failed" and "`y` grows without bound near t = 0.5\n" in solution.message

@@ -15,6 +15,7 @@ from pdedsl.engine.ansatz.patches import Patches, joined
 from pdedsl.engine.estimate.records import Amplification
 from pdedsl.engine.patches.cells.mesh import FINEST
 from pdedsl.engine.patches.cells.tree import Tree
+from pdedsl.engine.patches.marching.growth import growth_rate
 from pdedsl.engine.patches.marching.slabs import Slabs
 from pdedsl.engine.patches.marching.stages import Stages, takes_stages
 from pdedsl.engine.patches.marching.windows import Task, Window
@@ -41,6 +42,7 @@ class _Tuning:
     least_size: float = 1e-8  # of a field, against what the others suggest for it
     least_departure: float = 1e-3  # of its level
     faded: float = 1e-60  # of its peak, under which a field is no longer kept to its own relative accuracy
+    foldings: float = 5.0  # and this many times more after each window that has had them all, and saw no growth
     starting: float = 1e-3  # of the span, after its start or a break
 
 
@@ -68,6 +70,10 @@ class March:
     stability: Amplification | None = None  # of a window, if that is singular
     trusted_until: float | None = None
     is_lost: bool = False  # the error has outgrown the fields
+    # The rate at which changes may grow, and how many e-foldings of that a window may span.
+    rate: float = 0.0
+    foldings: float = 0.0
+    last_errors: Tensor | None = None
     forced: int = 0
     windows: int = 0
     steps: int = 0
@@ -143,7 +149,11 @@ class Marcher:
     def _goes_on_from(self, window: Window, end: float, tries: int) -> bool:
         """Or else tries again. Either way it sets the next length and tree."""
         march, length, stretch = self.march, abs(end - self.march.time), window.stretch()
-        is_good = window.error <= _TUNING.slack * march.tolerance
+        rate = growth_rate(window.solved.at)
+        if not 0 < rate < 2 * march.rate:
+            march.rate, march.foldings = rate, _TUNING.foldings
+        stretch = min(stretch, room := march.foldings / (rate * length) if rate > 0 else math.inf)
+        is_good = window.error <= _TUNING.slack * march.tolerance and room > 0.7
         is_steady = self._stepper.prefers_the_same(stretch)
         tree = window.next_tree(is_good, is_steady or march.is_staged, march.most_cost)
         shorter = max(self._shortest, length * stretch)
@@ -228,6 +238,10 @@ class Marcher:
         hidden = (found.unseen.sum() + (found.defects * collocation.volumes.sqrt()).norm()) * window.solved.at.sizes
         hidden += window.solved.unsettled * patches.scale + (collocation.volumes @ window.in_time).sqrt()
         errors = torch.hypot(collocation.norms(march.carried.coefficients), hidden).nan_to_num(math.inf)
+        is_limited = march.rate * abs(end - march.time) > march.foldings / 2
+        if is_limited and march.last_errors is not None and (errors <= 2 * march.last_errors).all():
+            march.foldings *= _TUNING.foldings
+        march.last_errors = errors
         march.squares += window.task.share * torch.stack([collocation.norms(patches.coefficients), errors]).square()
         if not self._is_starting:
             means = collocation.volumes @ collocation.mean_squares(march.carried.coefficients).sqrt()

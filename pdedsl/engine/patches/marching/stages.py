@@ -130,9 +130,8 @@ class Stages:
         source, last = self._source, task.last
         if not last or (source and source.mesh.cells.boxes is step.section.mesh.cells.boxes):
             return None
-        return step.ends_of(
-            last.holding(tamed(last.coefficients, source, task.newton_tolerance)) if source else last, 2
-        )
+        last = last.holding(tamed(last.coefficients, source, task.newton_tolerance)) if source else last
+        return step.ends_of(last, 2)
 
     def _linearised(self, step: Step, stages: Tensor, start: Tensor, sizes: Tensor) -> Linearisation:
         assert self._rows

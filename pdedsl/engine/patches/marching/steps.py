@@ -140,7 +140,7 @@ class Step:
         return self.ends_of(last, self.initial.count)
 
     def ends_of(self, last: Patches, orders: int) -> Tensor:
-        """The fields, and with two orders their rates, at the end of a window that was made by `patches`, on any mesh."""
+        """The fields, and with two orders their rates, at the end of a window in stages on any mesh."""
         section, time, width = self.section, self.section.system.space, len(self.section.basis)
         series = last.coefficients.unflatten(2, (-1, width))
         degrees, arrow = np.arange(series.shape[2]), float(section.system.arrow)

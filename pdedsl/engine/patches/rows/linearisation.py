@@ -99,11 +99,11 @@ class Linearisation:
         self, collocation: Collocation, layout: Layout, coefficients: Tensor, sizes: Tensor, budget: Budget
     ) -> None:
         self.collocation, self.layout, self.sizes, self._budget = collocation, layout, sizes, budget
-        self._slopes = _slopes(collocation, coefficients)
-        self.weights = Weights(collocation, self._slopes, sizes)
+        self.slopes = _slopes(collocation, coefficients)
+        self.weights = Weights(collocation, self.slopes, sizes)
         values = coefficients.new_zeros(layout.pattern.slot_count + 1, layout.pattern.width)
         for group, slopes, weight, slots in zip(
-            collocation.groups, self._slopes, self.weights.of_groups, layout.slots, strict=True
+            collocation.groups, self.slopes, self.weights.of_groups, layout.slots, strict=True
         ):
             for each in zip(group.sides, slopes, slots, strict=True):
                 _fill(values, group, *each, weight, self.weights.local_sizes)
@@ -128,7 +128,7 @@ class Linearisation:
         is_alike = self.suits(sizes) and np.allclose(collocation.mesh.widths, before.mesh.widths, 1e-11, 0)
         if not is_alike or collocation.groups[0].sides[0].tables is not before.groups[0].sides[0].tables:
             return False
-        pairs = zip(chain(*_slopes(collocation, coefficients)), chain(*self._slopes), strict=True)
+        pairs = zip(chain(*_slopes(collocation, coefficients)), chain(*self.slopes), strict=True)
         if not all(torch.allclose(new, old, 1e-12, 0) for new, old in pairs):
             return False
         self.collocation = collocation

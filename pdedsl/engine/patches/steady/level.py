@@ -115,8 +115,7 @@ def laid_out(setting: Setting, system: System, plan: Plan, is_careful: bool = Fa
 
 def level_on(setting: Setting, rows: tuple[Collocation, Layout], start: Patches | None, tolerance: float) -> Level:
     collocation, offset = rows[0], setting.scales.offset
-    guess = collocation.blank.coefficients.clone()
-    guess[..., 0] = offset
+    guess = collocation.constant(offset)
     if start and not setting.is_linear:
         guess = projected(start, collocation)
     elif setting.is_stuck_at_guess:

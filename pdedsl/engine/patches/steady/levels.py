@@ -4,8 +4,6 @@ import math
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 
-import torch
-
 from pdedsl.engine.ansatz.patches import Patches
 from pdedsl.engine.patches.answers import Answer
 from pdedsl.engine.patches.rows.collocation import Collocation
@@ -135,8 +133,7 @@ class Levels:
 
     def _answer(self, level: Level) -> Answer:
         at, patches = level.solved.at, level.solved.patches
-        constant = torch.zeros_like(patches.coefficients)
-        constant[..., 0] = patches.offset
+        constant = at.collocation.constant(patches.offset)
         residual = at.residual(patches.coefficients)
         stability = stability_of(at, residual)
         amplified = stability.error * at.sizes * at.sizes.new_tensor(stability.shares) / level.references
