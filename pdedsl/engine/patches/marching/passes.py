@@ -123,15 +123,15 @@ class Marches:
                 return budget.cut_short
             march = marcher.march
             state.peaks = march.peaks if marcher.done == 1 else state.peaks
-            is_amplified = march.trusted_until is not None
-            state.done.append(
-                PassRecord(march.tolerance, answer.error, work, state.profile, is_amplified, march.is_staged)
-            )
-            state.has_failed_in_stages |= (is_retried := march.is_staged and march.forced > 0)
             state.steps, state.march, self.work_left = self.steps, None, math.nan
+            is_amplified, has_blown_up = march.trusted_until is not None, _has_blown_up(self.setting, march)
+            if is_retried := march.is_staged and march.forced > 0 and marcher.done < 1 and not has_blown_up:
+                state.has_failed_in_stages = True
+            else:
+                figures = march.tolerance, answer.error, work, state.profile
+                state.done.append(PassRecord(*figures, is_amplified, march.is_staged))
             yield self.best
-            is_final = _has_blown_up(self.setting, march) or not (is_amplified or is_retried)
-            if self.best.error == math.inf and is_final:
+            if self.best.error == math.inf and (has_blown_up or not (is_amplified or is_retried)):
                 return budget.reason_to_stop() or (STALLED if march.is_stuck or march.is_lost else TOO_LARGE)
 
     def _is_next_staged(self, is_usual: bool) -> bool:
@@ -165,11 +165,7 @@ class Marches:
     def _next_tolerance(self) -> float | str:
         """Or the reason why no further pass is worth making."""
         done, index = self.state.done, len(self.setting.system.low) - 1
-        if (
-            not done
-            or not self.best
-            or (self.best.error == math.inf and self.state.has_failed_in_stages and done[-1].is_staged)
-        ):
+        if not done or not self.best:
             return min(1e-2, max(_TUNING.first_tolerances[index], _TUNING.margin * self.settings.tol))
         whole = [each for each in done if each.error < math.inf] or done[-1:]
         last = whole[-1]
