@@ -1,5 +1,7 @@
 """The command line: arguments in, text out. Heavy libraries are imported by the commands that need them."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -31,6 +33,9 @@ app.command("models")(inspect.models)
 def main() -> None:
     # Threads that spin for long between operations make a solve ten times slower once its cores are shared.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    # The libraries' many lasting objects would be searched for garbage over and over, and again on exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     with lasting_streams(), notes_shown():
         try:
             _run()
