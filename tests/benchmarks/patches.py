@@ -28,6 +28,10 @@ POISSON = "domain (x, y) in [0, 1]^2\nunknown u\nequation -laplace(u) = sin(40*x
 WAVE = (
     "domain x in [0, 1]\ntime t in [0, {}]\nunknown u\nequation u_t + u_x = 0\ninitial u = exp(sin(2*pi*x))\nperiodic x"
 )
+PLATE = (
+    "domain (x, y) in [0, 1]^2 - ball([0.5, 0.5], 0.2)\ntime t in [0, {}]\nunknown u\nequation u_t = laplace(u)/10\n"
+    "initial u = 0\nboundary dn(u) = x*sin(2*pi*t) - u"
+)
 
 
 def uniform_mesh(side):
@@ -49,6 +53,11 @@ def march(span):
     return f"Advection over {span} periods, to 1e-4", solution.ansatz.size, solution.seconds
 
 
+def stages(span):
+    solution = pdedsl.solve(pdedsl.parse(PLATE.format(span)), tol=1e-2)
+    return f"A plate with a hole through {span} cycles of heating, to 1e-2", solution.ansatz.size, solution.seconds
+
+
 def use(what):
     solution, points = pdedsl.solve(pdedsl.load("four_holes")), np.random.default_rng(0).uniform(-0.5, 0.5, (10**6, 2))
     with tempfile.TemporaryDirectory() as folder:
@@ -68,7 +77,7 @@ def row(function, argument):
 
 if __name__ == "__main__":
     print("| What | Weights | Seconds | GB |\n|---|---|---|---|")
-    jobs = [(uniform_mesh, 44), (uniform_mesh, 140), (march, 4), (march, 40)]
+    jobs = [(uniform_mesh, 44), (uniform_mesh, 140), (march, 4), (march, 40), (stages, 2), (stages, 20)]
     for job in [*jobs, *((use, what) for what in ("at a million points", "saved with its report", "exported"))]:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             print(pool.submit(row, *job).result(), flush=True)
