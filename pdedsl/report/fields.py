@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 MOST_FIELDS = 6
 _CURVE_POINTS, _MOST_PIXELS, _FEWEST_PIXELS = 1000, 241, 25
 
+_ROUNDING = 1e-12
 _LARGEST = 1e150  # matplotlib overflows on larger values
 # Rings, which show on any colour of a map.
 _DOTS: dict[str, Any] = {"markersize": 2, "markerfacecolor": "white", "color": "black", "markeredgewidth": 0.5}
@@ -131,7 +132,9 @@ def _colour_limits(field: _Sampled, values: np.ma.MaskedArray) -> tuple[float, f
         both = np.ma.concatenate([field.exact, field.computed])
         if both.ptp() < 2 * min(field.exact.ptp(), field.computed.ptp()):
             values = both
-    return float(values.min()), float(values.max())
+    low, high = float(values.min()), float(values.max())
+    # A field that is level, as at its start, is not to be drawn as the pattern of its rounding.
+    return (low - abs(low) / 100, high + abs(high) / 100) if high - low < _ROUNDING * abs(high) else (low, high)
 
 
 def _draw_map(panel: Axes, view: View, values: np.ndarray, colours: str, limits: tuple[float, float]) -> None:
