@@ -158,7 +158,9 @@ class Marcher:
         tree = window.next_tree(is_good, is_steady or march.is_staged, march.most_cost)
         shorter = max(self._shortest, length * stretch)
         is_same, self._tree = tree is self._tree, tree
-        if not is_good and (not is_same or shorter < 0.8 * length) and tries < _TUNING.most_tries:
+        # After a poor try Newton's method was asked for little, and that may be all that is wrong now.
+        was_lax = march.tolerance < window.solved.unsettled <= window.task.newton_tolerance
+        if not is_good and (was_lax or not is_same or shorter < 0.8 * length) and tries < _TUNING.most_tries:
             march.length = min(length, shorter)
             return False
         is_forced = window.error > max(_TUNING.hopeless, march.tolerance) and length < 3 * self._shortest
