@@ -5,7 +5,7 @@ unknowns that the two share. On a plane mesh of N elements that costs O(N^1.5), 
 """
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
@@ -71,7 +71,7 @@ class Elimination:
         triangles, panels = [], []
         for joint, merge in enumerate(self.merges, len(held)):
             with all_threads(len(merge.shared) + len(merge.boundary) > _THREADED):
-                triangle, panel, held[joint] = eliminated(merge, *(held.pop(cluster) for cluster in merge.clusters))
+                triangle, panel, held[joint] = eliminated(merge, map(held.pop, merge.clusters))
             triangles.append(triangle)
             panels.append(panel)
         return Fronts(self.merges, triangles, panels)
@@ -87,14 +87,15 @@ def _orders(first: np.ndarray, second: np.ndarray, places: np.ndarray) -> tuple[
     return orders, second[is_shared], np.concatenate([first[is_own], second[~is_shared]])
 
 
-def _eliminated(merge: _Merge, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _eliminated(merge: _Merge, elements: Iterator[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
     """The factor's triangle and panel, and the Schur complement that is left on the joint boundary."""
-    pairs, shared = zip((a, b), merge.orders, strict=True), len(merge.shared)
+    pairs, shared = zip(elements, merge.orders, strict=True), len(merge.shared)
     a, b = (each.index_select(0, order).gather(1, order.expand(len(order), -1)) for each, order in pairs)
     triangle = _ridged_root(a[:shared, :shared] + b[:shared, :shared])
     coupling = torch.cat([a[:shared, shared:], b[:shared, shared:]], 1)
     panel = torch.linalg.solve_triangular(triangle, coupling, upper=False)
     left = torch.block_diag(a[shared:, shared:], b[shared:, shared:])
+    del a, b, coupling, pairs  # the last merges are the peak of a solve's memory
     for start in range(0, len(left), _STRIP):  # half of a symmetric product
         end = start + _STRIP
         left[start:end, :end].addmm_(panel[:, start:end].T, panel[:, :end], alpha=-1)
@@ -103,8 +104,8 @@ def _eliminated(merge: _Merge, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Te
     return triangle, panel, left
 
 
-def _eliminated_by_qr(merge: _Merge, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    shared, (a, b) = len(merge.shared), (each[:, order] for each, order in zip((a, b), merge.orders, strict=True))
+def _eliminated_by_qr(merge: _Merge, elements: Iterator[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    shared, (a, b) = len(merge.shared), (each[:, order] for each, order in zip(elements, merge.orders, strict=True))
     rows = torch.cat([torch.cat([a[:, :shared], b[:, :shared]]), torch.block_diag(a[:, shared:], b[:, shared:])], 1)
     root = torch.linalg.qr(rows, mode="r").R
     return root[:shared, :shared].T.clone(), root[:shared, shared:].clone(), root[shared:, shared:]

@@ -26,6 +26,7 @@ from pdedsl.engine.taylor.jets import Channels, partial_channel
 from pdedsl.engine.terms import Expression, System, Term
 
 _NODES_A_BLOCK = 64  # of a mean
+_ROUNDING = 1e-13
 _SPECK = 1e-8  # of the domain, along every axis
 _MOST_SAMPLES = 50_000
 _TABLE_ENTRIES = 500_000  # at once
@@ -269,6 +270,8 @@ class Collocation:
                 is_seam = (own == cells[:, 0]) & (normals is not None and normals[:, 0, axis] == 1)
                 offsets[is_seam, :, axis] = -widths[is_seam, axis, None] / 2
             local = nodes if is_whole and kind == Kind.EQUATION else 2 * offsets / widths[:, None]
+            if is_whole and np.allclose(local, local[:1], 0, _ROUNDING):  # as where no face hangs
+                local = local[:1]
             rates = (self._tensor(2 / widths)[:, None] ** group.partials).prod(2)
             tables = self._tables(self._tensor(local), partials_of(expression.channels, len(self._counts))[0])
             sides.append(Side(self._tensor(own), tables, rates, datum, sign))
