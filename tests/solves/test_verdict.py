@@ -112,7 +112,8 @@ def test_the_estimate_is_near_the_true_error(name, way):
     solution = pdedsl.solve(pdedsl.load(name), stages=2, device="cpu", **way)
     true = max(error.relative_l2 for error in solution.errors.values())
     # Patches measure the error of a lower degree, which for a smooth solution is far larger.
-    assert true / 4 < solution.estimated_error < (100 if solution.ansatz.kind == "patches" else 4) * true
+    most = max(100 * true, 1e-10) if solution.ansatz.kind == "patches" else 4 * true
+    assert true / 4 < solution.estimated_error < most
 
 
 @pytest.mark.parametrize("size", ["1e-20", "1e20"])

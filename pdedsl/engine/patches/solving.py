@@ -15,6 +15,7 @@ from pdedsl.engine.patches.rows.linearisation import Layout, Linearisation
 from pdedsl.engine.patches.setting import Setting
 from pdedsl.engine.sampling.validation import Validation
 
+_GRADED, _MOST_SOLVES = 30, 3  # a ratio of widths, and the solves with one factor then
 _MOST_IMBALANCE = 30  # between the sizes that weighted the rows and those that the fields turn out to have
 
 
@@ -62,8 +63,13 @@ def solved_on(
         return float((collocation.norms(step) / measured(coefficients)).max())
 
     def linear_step(at: Linearisation, start: Tensor) -> Tensor:
-        for _ in range(1 + 2 * at.weights.is_graded):
-            start = start + at.step(at.residual(start), 1e-3 * tolerance)
+        """On a graded mesh the heavy rows of small cells leave rounding, which iterative refinement takes out."""
+        widths = collocation.mesh.widths
+        is_graded = not collocation.system.arrow and (widths.max(0) > _GRADED * widths.min(0)).any()
+        for _ in range(_MOST_SOLVES if is_graded else 1):
+            start = start + (step := at.step(at.residual(start), 1e-3 * tolerance))
+            if not is_graded or length(step, start) < tolerance:
+                break
         return start
 
     if setting.is_linear:

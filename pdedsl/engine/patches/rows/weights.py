@@ -29,7 +29,6 @@ class _Tuning:
     least_coupling: float = 1e-4
     conserving: float = 30.0  # the most by which a mean counts more in a short step
     bending: float = 0.5  # the power of a cell's smallness by which it counts more, for each order above the second
-    graded: float = 100.0  # that factor, above which one solve leaves too much rounding in the small cells
     thin: float = 8.0  # an aspect ratio
     most: float = 1e8  # that any of the factors may be
 
@@ -70,7 +69,6 @@ class Weights:
         # In a plate, a change of δ in a small cell has an energy of (δ/h)², and moves the far field accordingly.
         power = _TUNING.bending * max(0, order - 2) * (space > 1 and not collocation.system.arrow)
         self._amplification = (self._whole[:, 0] / self._hulls[:, 0]) ** power
-        self.is_graded = bool(self._amplification.max() > _TUNING.graded)
         magnitudes = [
             [torch.einsum("bn,bnkfp->bkfp", group.shares, each.abs()) for each in own]
             for group, own in zip(groups, slopes, strict=True)
