@@ -167,8 +167,7 @@ class Forward:
         for index, variation in enumerate(variations if levels.level else ()):
             assert levels.level
             at, patches = levels.level.solved.at, levels.level.solved.patches
-            groups, own = at.collocation.groups_of(variation), at.pointwise(patches.coefficients)
-            shifts = [group.residual(patches.coefficients) - each for group, each in zip(groups, own, strict=True)]
+            shifts = at.shifts(variation, patches.coefficients)
             response = patches.holding(at.step(at.weighted(shifts), _TUNING.reduction))
             slopes[..., index] = evaluate(levels.setting.system.values, response, self._points)
         return levels.best

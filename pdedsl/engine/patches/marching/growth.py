@@ -23,10 +23,8 @@ def growth_rate(at: Linearisation) -> float:
             shape = len(collocation.mesh), *slopes.shape[2:4], by_order.shape[1]
             own = terms.setdefault(id(group.term), np.zeros(shape))
             own[group.sides[0].cells.cpu().numpy()] = means.reshape(-1, *slopes.shape[2:]) @ by_order
-    pencil, (fields, lower) = (
-        np.concatenate(list(terms.values()), 1),
-        (np.arange(orders.max()) < orders[:, None]).nonzero(),
-    )
+    pencil = np.concatenate(list(terms.values()), 1)
+    fields, lower = (np.arange(orders.max()) < orders[:, None]).nonzero()
     if not len(fields) or not np.isfinite(pencil).all():
         return 0.0
     is_last = lower + 1 == orders[fields]

@@ -40,9 +40,7 @@ class Slab(Window):
         return self.patches.holding(self.found.error + self._answer_to(shifts, before))
 
     def response(self, varied: System, before: Patches | None) -> Patches:
-        at, coefficients = self.solved.at, self.patches.coefficients
-        groups = at.collocation.groups_of(varied)
-        shifts = [g.residual(coefficients) - own for g, own in zip(groups, at.pointwise(coefficients), strict=True)]
+        shifts = self.solved.at.shifts(varied, self.patches.coefficients)
         return self.patches.holding(self._answer_to(shifts, before))
 
     @property

@@ -76,6 +76,11 @@ class Collocation:
         """Those of one equation, which cover each cell once."""
         return [group for group in self.groups if group.term is self.groups[0].term]
 
+    @property
+    def cut(self) -> list[tuple[Group, Side]]:
+        """Those of them whose cells are cut, where the basis is not orthonormal."""
+        return [(each, each.sides[0]) for each in self.inside if self.mesh.cells.is_cut[int(each.sides[0].cells[0])]]
+
     @cached_property
     def volumes(self) -> Tensor:
         """Each cell's share of the whole. Specks count for nothing, or a pressure like 1/r would have no norm."""
@@ -101,19 +106,17 @@ class Collocation:
         """(cell, field). On a whole box the basis is orthonormal, as is any series in time that multiplies it."""
         shape, coefficients = coefficients.shape, coefficients.reshape(len(coefficients), -1, len(self.basis))
         squares = coefficients.square().sum(2)
-        for group in self.inside:
-            if self.mesh.cells.is_cut[int((side := group.sides[0]).cells[0])]:
-                values = coefficients[side.cells] @ side.tables[:, :, 0].mT
-                squares[side.cells] = (values.square() * group.shares[:, None]).sum(2)
+        for group, side in self.cut:
+            values = coefficients[side.cells] @ side.tables[:, :, 0].mT
+            squares[side.cells] = (values.square() * group.shares[:, None]).sum(2)
         return squares.view(*shape[:2], -1).sum(2)
 
     def mass_times(self, coefficients: Tensor) -> Tensor:
         """The inner products over the whole with each polynomial."""
         products = coefficients.clone()
-        for group in self.inside:
-            if self.mesh.cells.is_cut[int((side := group.sides[0]).cells[0])]:
-                values = coefficients[side.cells] @ side.tables[:, :, 0].mT
-                products[side.cells] = (values * group.shares[:, None]) @ side.tables[:, :, 0]
+        for group, side in self.cut:
+            values = coefficients[side.cells] @ side.tables[:, :, 0].mT
+            products[side.cells] = (values * group.shares[:, None]) @ side.tables[:, :, 0]
         return products * self.volumes[:, None, None]
 
     def norms(self, coefficients: Tensor) -> Tensor:
@@ -294,7 +297,7 @@ class Collocation:
         if group.term and group.outer is not None:
             shares = points.new_tensor(group.term.rules[0].shares)[group.outer.flatten() % group.term.site_count]
             return [group.expression.data(points, None, None, shares)]
-        if not group.term or group.kind == Kind.MEAN:
+        if not group.term:
             return [points[:, :0]] * 2
         normals = None if group.normals is None or group.term.fills_space else group.normals.flatten(0, 1).clone()
         if normals is not None:

@@ -14,6 +14,7 @@ from pdedsl.engine.patches.rows.collocation import Collocation
 from pdedsl.engine.patches.rows.groups import Group, Kind, Side
 from pdedsl.engine.patches.rows.weights import Weight, Weights
 from pdedsl.engine.runtime.budget import Budget
+from pdedsl.engine.terms import System
 
 _CHUNK_ENTRIES = 400_000
 _EASY_PASSES, _MOST_PASSES = 10, 40  # of conjugate gradients; more than the first shows a poor factor
@@ -137,6 +138,11 @@ class Linearisation:
     def pointwise(self, coefficients: Tensor) -> list[Tensor]:
         """Each group's residual, with no weights."""
         return [group.residual(coefficients) for group in self.collocation.groups]
+
+    def shifts(self, varied: System, coefficients: Tensor) -> list[Tensor]:
+        """Of those, with another system's terms in the place of these."""
+        each = zip(self.collocation.groups_of(varied), self.pointwise(coefficients), strict=True)
+        return [group.residual(coefficients) - own for group, own in each]
 
     def weighted(self, residuals: Sequence[Tensor]) -> Tensor:
         """From (block, point, component) to (row,). With a further axis of stages they are (stage, row)."""

@@ -41,23 +41,21 @@ def tail_of(coefficients: Tensor, on: Collocation) -> Tensor:
     """What the lower degrees cannot hold, for (cell, ..., polynomial). In a cut cell they can hold much of the tail."""
     tail, head = coefficients.reshape(len(coefficients), -1, len(on.basis)).clone(), on.basis.head
     tail[..., :head] = 0
-    for group in on.inside:
-        if on.mesh.cells.is_cut[int((side := group.sides[0]).cells[0])]:
-            basis = side.tables[:, :, 0]
-            tail[side.cells, :, :head] = -_fit(basis[..., :head], basis @ tail[side.cells].mT, group.shares)
+    for group, side in on.cut:
+        basis = side.tables[:, :, 0]
+        tail[side.cells, :, :head] = -_fit(basis[..., :head], basis @ tail[side.cells].mT, group.shares)
     return tail.view(coefficients.shape)
 
 
 def tamed(coefficients: Tensor, on: Collocation, error: float) -> Tensor:
     """The same to within that relative error at the nodes, but without wild values in the corners between them."""
     columns = coefficients.reshape(len(coefficients), -1, len(on.basis)).clone()
-    for group in on.inside:
-        if on.mesh.cells.is_cut[int((side := group.sides[0]).cells[0])]:
-            basis, own = side.tables[:, :, 0], columns[side.cells]
-            means = (group.shares[:, None] @ (values := basis @ own.mT)).mT
-            own = _fit(basis, values - means.mT, group.shares, min(error, _MOST_RIDGE))
-            own[..., :1] += means
-            columns[side.cells] = own
+    for group, side in on.cut:
+        basis, own = side.tables[:, :, 0], columns[side.cells]
+        means = (group.shares[:, None] @ (values := basis @ own.mT)).mT
+        own = _fit(basis, values - means.mT, group.shares, min(error, _MOST_RIDGE))
+        own[..., :1] += means
+        columns[side.cells] = own
     return columns.view(coefficients.shape)
 
 
